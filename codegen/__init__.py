@@ -1,0 +1,19 @@
+"""Turns loops described in TOML into CUDA and HIP source."""
+
+from typing import TYPE_CHECKING
+
+from codegen.errors import BuildError, CodegenError, LaunchError, SpecError
+
+if TYPE_CHECKING:
+    from codegen.runtime.library import Ghosted, load
+
+__all__ = ["BuildError", "CodegenError", "Ghosted", "LaunchError", "SpecError", "load"]
+
+
+def __getattr__(name: str) -> object:
+    """`load` brings NumPy with it, which the command can do without."""
+    if name not in __all__:
+        raise AttributeError(f"module 'codegen' has no attribute '{name}'")
+    from codegen.runtime import library
+
+    return getattr(library, name)

@@ -1,0 +1,54 @@
+"""What the analysis finds."""
+
+from dataclasses import dataclass
+
+from codegen.analysis.flow import Flow
+from codegen.analysis.poly import Poly
+
+
+@dataclass(frozen=True)
+class Index:
+    """The sum of `step * loop` over the loops, plus each of `first` to `last` in turn."""
+
+    steps: tuple[tuple[str, Poly], ...]
+    first: Poly
+    last: Poly
+
+    @property
+    def offsets(self) -> tuple[int, int] | None:
+        first, last = self.first.constant, self.last.constant
+        return None if first is None or last is None else (first, last)
+
+    @property
+    def follows(self) -> str | None:
+        """The loop that it moves with, element by element."""
+        return self.steps[0][0] if len(self.steps) == 1 and self.steps[0][1].constant == 1 else None
+
+
+@dataclass(frozen=True)
+class Access:
+    array: str
+    indices: tuple[Index | None, ...]  # None where an index depends on data
+    reads: bool
+    writes: bool
+    flow: Flow
+
+    @property
+    def known(self) -> bool:
+        return None not in self.indices
+
+
+@dataclass(frozen=True)
+class BodyFacts:
+    accesses: tuple[Access, ...]
+    unexplained: frozenset[str]  # arrays that may have accesses besides those
+    used: frozenset[str]  # parameters that the body is sure to name
+    mentioned: frozenset[str]  # and those that it may
+    work: int | None  # syntax nodes on the way through one point; None with a loop of unknown length
+
+    def of(self, array: str) -> list[Access]:
+        return [access for access in self.accesses if access.array == array]
+
+    def proved(self, array: str) -> bool:
+        """Whether the launcher knows every element of the array that a call touches."""
+        return array not in self.unexplained and all(a.known and a.flow.exact for a in self.of(array))

@@ -1,0 +1,114 @@
+"""Decides whether a body's parse tree can be trusted, and if so walks it."""
+
+import re
+from collections import ChainMap
+from contextlib import suppress
+
+from codegen.analysis.access import BodyFacts
+from codegen.analysis.poly import Poly, Symbol
+from codegen.analysis.source import Source
+from codegen.analysis.statements import Statements
+from codegen.analysis.syntax import PURE_FUNCTIONS, Unproved, field, is_const, parts, text
+from codegen.analysis.values import Scope, Value, computes_signed, of_constant
+from codegen.spec.model import Constant, Kernel
+from codegen.spec.names import is_standard_macro
+
+_MAX_NODES = 100_000
+
+
+class Surroundings:
+    """The constants and preludes that a body can see."""
+
+    def __init__(
+        self, constants: tuple[Constant, ...], prelude: Source | None, outer: "Surroundings | None"
+    ) -> None:
+        known: dict[str, Value] = {constant.name: of_constant(constant) for constant in constants}
+        self.scope: Scope = outer.scope.new_child(known) if outer else ChainMap(known)
+        self.preludes: list[Source] = [*(outer.preludes if outer else ()), *filter(None, [prelude])]
+        if prelude:
+            hidden = self.scope.keys() & prelude.declared
+            self.scope = self.scope.new_child(dict.fromkeys(hidden)).new_child()
+            reader = Statements(prelude, self.scope, self.preludes)
+            for node in parts(prelude.root):
+                if node.type == "declaration" and is_const(node):
+                    with suppress(Unproved, RecursionError):
+                        reader.declare(node)
+            # A lambda of the prelude is not followed: it cannot see an array unless it is given one.
+            self.scope.update(
+                {k: None for k, v in self.scope.maps[0].items() if not isinstance(v, Poly | tuple)}
+            )
+
+
+def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFacts:
+    """Raises SpecError for a mistake that is certain."""
+    parameters = _parameters(kernel)
+    context = [*surroundings.preludes, body]
+    foreign = any(source.foreign for source in context)
+    mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
+    walker = Statements(body, surroundings.scope.new_child(parameters), context)
+    try:
+        _trust_parse(body, {*walker.scope, *body.declared}, {array.name for array in kernel.arrays})
+        _trust_names(body, context, {*walker.scope, *kernel.type_names})
+        walker.run(field(parts(body.root)[0], "body"))
+    except (Unproved, RecursionError):
+        return BodyFacts(
+            (), mentioned & {array.name for array in kernel.arrays}, frozenset(), mentioned, None
+        )
+    if walker.mistakes:
+        raise walker.mistakes[0]
+    work = None if walker.long_loops else walker.steps
+    return BodyFacts(
+        tuple(walker.accesses), frozenset(walker.unexplained), frozenset(walker.used), mentioned, work
+    )
+
+
+def _parameters(kernel: Kernel) -> dict[str, Value]:
+    parameters: dict[str, Value] = {}
+    for loop in kernel.loops:
+        parameters[loop] = Poly.of(Symbol("loop", loop))
+        parameters[f"{loop}_begin"] = Poly.of(Symbol("begin", loop))
+        parameters[f"{loop}_end"] = Poly.of(Symbol("end", loop))
+    for arg in kernel.args:
+        dtypes = {instance.dtypes[arg.name] for instance in kernel.instances}
+        if arg.in_memory:
+            parameters[arg.name] = arg
+        elif all(computes_signed(dtype.name) for dtype in dtypes):
+            parameters[arg.name] = Poly.of(Symbol("scalar", arg.name, bits=8 * max(d.size for d in dtypes)))
+        else:
+            parameters[arg.name] = None
+    return parameters
+
+
+def _trust_parse(body: Source, variables: set[str], arrays: set[str]) -> None:
+    """The parser knows no types, so it may take `i < n && t > (x)` for a template, or `(u)(i)` for a cast."""
+    if body.root.has_error or body.root.descendant_count > _MAX_NODES or len(parts(body.root)) != 1:
+        raise Unproved
+    for node in body.all("template_argument_list"):
+        owner = node.prev_named_sibling
+        words = set(re.findall(r"\w+", text(node)))
+        conditional = re.search(r"&&|\|\||\?", text(node)) or words & {"and", "or"}
+        if (
+            conditional
+            or (owner and text(owner) in variables)
+            or (words & arrays and "decltype" not in words)
+        ):
+            raise Unproved
+    if any(text(node) in arrays for node in body.all("type_identifier")):
+        raise Unproved
+
+
+def _trust_names(body: Source, context: list[Source], known: set[str]) -> None:
+    """A macro can hide an access or a jump, and after a foreign header any unknown name may be one."""
+    for source in context:
+        for name, is_number in source.macros.items():
+            if name in body.words and (not is_number or name in known or name in body.declared):
+                raise Unproved
+        if source.root.has_error:
+            raise Unproved
+    if any(source.foreign for source in context):
+        known = known.union(*(source.declared for source in context))
+        for node in body.all("identifier", "type_identifier"):
+            name = text(node)
+            qualified = node.parent is not None and node.parent.type == "qualified_identifier"
+            if not (name in known or qualified or PURE_FUNCTIONS.fullmatch(name) or is_standard_macro(name)):
+                raise Unproved

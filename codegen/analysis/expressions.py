@@ -1,0 +1,245 @@
+"""Evaluates a body's expressions as far as they can be known, and records each array access."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tree_sitter import Node
+
+from codegen.analysis import values
+from codegen.analysis.access import Access, Index
+from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow, Truth
+from codegen.analysis.poly import Poly, Symbol
+from codegen.analysis.source import Source
+from codegen.analysis.syntax import Unproved, Use, field, holds_indices, operator, parts, text, use_of
+from codegen.analysis.values import Closure, Scope, Value, as_number, as_truth, combine, constant_of
+from codegen.errors import SpecError
+from codegen.spec.model import Arg
+
+_MAX_STEPS = 100_000
+_UNEVALUATED = ("sizeof_expression", "alignof_expression", "decltype")
+_OPAQUE = (
+    *_UNEVALUATED,
+    *("string_literal", "raw_string_literal", "concatenated_string", "char_literal", "null"),
+    *("qualified_identifier", "template_function", "primitive_type", "type_descriptor"),
+)
+_CONTAINERS = (
+    "pointer_expression",
+    "compound_literal_expression",
+    "argument_list",
+    "subscript_argument_list",
+)
+
+
+class Expressions(ABC):
+    def __init__(self, source: Source, scope: Scope, context: list[Source]) -> None:
+        """`context` is all the user's code that `source` can reach, itself included."""
+        self.source = source
+        self.scope = scope
+        self.parameters = scope.maps[0]
+        self.references = any(part.references for part in context)
+        self.takes_addresses = any(part.takes_addresses for part in context)
+        self.flow: Flow = EVERYWHERE
+        self.ranges: dict[Symbol, tuple[Poly, Poly]] = {}  # of the local loops' counters
+        self.accesses: dict[Access, None] = {}
+        self.unexplained: set[str] = set()
+        self.used: set[str] = set()
+        self.mistakes: list[SpecError] = []
+        self.steps = 0
+
+    @abstractmethod
+    def invoke(self, closure: Closure, arguments: list[Value] | None) -> Value:
+        """Runs a lambda. Without arguments, it is called by code that cannot be seen."""
+
+    def use(self, node: Node) -> Use:
+        call = node.parent.parent if node.parent and node.parent.type == "argument_list" else None
+        callee = call and call.child_by_field_name("function")
+        if callee and isinstance(self.parameters.get(text(callee)), Arg):
+            return Use.READ  # an index
+        return use_of(node, references=self.references)
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > _MAX_STEPS:
+            raise Unproved
+
+    @contextmanager
+    def only(self, flow: Flow) -> Iterator[None]:
+        before = self.flow
+        self.flow = before & flow
+        yield
+        self.flow = before
+
+    def value(self, node: Node) -> Value:
+        """Evaluates an expression whose result goes to code that is not followed."""
+        value = self.evaluate(node)
+        if isinstance(value, Closure):
+            self.invoke(value, None)
+        elif isinstance(value, Arg):
+            self.unexplained.add(value.name)
+        else:
+            return value
+        return None
+
+    def evaluate(self, node: Node) -> Value:
+        self.step()
+        match node.type:
+            case "identifier":
+                return self._name(node)
+            case "number_literal":
+                return values.of_literal(text(node))
+            case "true" | "false":
+                return as_truth(Poly.of(int(node.type == "true")))
+            case "parenthesized_expression" | "comma_expression":
+                return [self.value(part) for part in parts(node)][-1]
+            case "initializer_list":
+                return tuple(self.value(part) for part in parts(node))
+            case "binary_expression":
+                return self._binary(node)
+            case "unary_expression":
+                return self._unary(node)
+            case "conditional_expression":
+                return self._conditional(node)
+            case "call_expression":
+                return self._call(node)
+            case "subscript_expression":
+                return self._subscript(node)
+            case "cast_expression":
+                return self._cast(field(node, "type"), self.value(field(node, "value")))
+            case "lambda_expression":
+                return Closure(node, self.scope)
+            case "field_expression":
+                self.value(field(node, "argument"))
+            case kind if kind in ("assignment_expression", "update_expression", *_CONTAINERS):
+                for part in parts(node):
+                    if part != node.child_by_field_name("type"):
+                        self.value(part)
+            case kind if kind not in _OPAQUE:
+                raise Unproved
+        return None
+
+    def _mistake(self, node: Node, cause: str, remedy: str) -> None:
+        if not self.flow.dead:
+            self.mistakes.append(SpecError(self.source.code.place.below(node.start_point[0]), cause, remedy))
+
+    def _name(self, node: Node) -> Value:
+        name = text(node)
+        value = self.scope.get(name)
+        if next((names for names in self.scope.maps if name in names), None) is self.parameters:
+            self.used.add(name)
+            is_array = isinstance(value, Arg) and value.rank > 0
+            if not is_array and self.use(node) in (Use.WRITE, Use.UPDATE):
+                self._mistake(
+                    node, f"the body assigns to '{name}', which is constant", "copy it to a variable"
+                )
+        if isinstance(value, Arg) and value.rank == 0:
+            self._access(node, value, [Poly()])
+            return None
+        return value
+
+    def _unary(self, node: Node) -> Value:
+        value = self.value(field(node, "argument"))
+        symbol = operator(node)
+        return ~as_truth(value) if symbol == "!" else combine(Poly(), symbol, value)
+
+    def _binary(self, node: Node) -> Value:
+        left, symbol = self.value(field(node, "left")), operator(node)
+        if symbol not in ("&&", "||"):
+            return combine(left, symbol, self.value(field(node, "right")))
+        goes_on = as_truth(left) if symbol == "&&" else ~as_truth(left)
+        with self.only(goes_on.holds):
+            right = as_truth(self.value(field(node, "right")))
+        return goes_on & right if symbol == "&&" else ~(goes_on & ~right)
+
+    def _conditional(self, node: Node) -> Value:
+        truth = as_truth(self.value(field(node, "condition")))
+        with self.only(truth.holds):
+            first = as_number(self.value(field(node, "consequence")))
+        with self.only(truth.fails):
+            second = as_number(self.value(field(node, "alternative")))
+        if first is None or second is None:  # the other side decides the type too
+            return None
+        return first if truth.fails.dead else second if truth.holds.dead else None
+
+    def _cast(self, type_node: Node, value: Value) -> Value:
+        return as_number(value) if holds_indices(type_node) else None
+
+    def _subscript(self, node: Node) -> Value:
+        table = self.evaluate(field(node, "argument"))
+        indices = [constant_of(self.value(part)) for part in parts(field(node, "indices"))]
+        if isinstance(table, Arg):
+            self._mistake(node, f"array '{table.name}' is indexed with []", f"write {table.name}(...)")
+        if isinstance(table, tuple) and len(indices) == 1 and indices[0] in range(len(table)):
+            return table[indices[0] or 0]
+        return None
+
+    def _call(self, node: Node) -> Value:
+        function = field(node, "function")
+        with self.only(SOMEWHERE if text(function) == "assert" else EVERYWHERE):  # NDEBUG removes it
+            arguments = [self.value(part) for part in parts(field(node, "arguments"))]
+        if function.type == "field_expression":
+            return self._method(function, arguments)
+        if len(arguments) == 1 and function.type == "primitive_type":
+            return self._cast(function, arguments[0])
+        if len(arguments) == 1 and text(function).startswith("static_cast<"):
+            return self._cast(parts(field(function, "arguments"))[0], arguments[0])
+        callee = self.evaluate(function)
+        if isinstance(callee, Closure):
+            return self.invoke(callee, arguments)
+        if isinstance(callee, Arg):
+            if len(arguments) == callee.rank:
+                self._access(node, callee, arguments)
+            else:
+                cause = f"'{callee.name}' has rank {callee.rank} but is indexed as {text(node):.60}"
+                self._mistake(node, " ".join(cause.split()), "give one index for each axis")
+        elif len(arguments) == 1 and function.type == "identifier":
+            return self._cast(function, arguments[0])
+        return None
+
+    def _method(self, function: Node, arguments: list[Value]) -> Value:
+        owner, name = field(function, "argument"), text(field(function, "field"))
+        array = self.scope.get(text(owner))
+        if not isinstance(array, Arg) or name not in ("begin", "end") or len(arguments) != 1:
+            self.value(owner)
+            return None
+        self.used.add(array.name)
+        axis = constant_of(arguments[0])
+        if axis is None:
+            return None
+        if axis not in range(array.rank):
+            self._mistake(function, f"'{array.name}' has no axis {axis}", f"count its {array.rank} from 0")
+            return None
+        return Poly.of(Symbol("view_begin" if name == "begin" else "view_end", array.name, axis))
+
+    def _access(self, node: Node, array: Arg, arguments: list[Value]) -> None:
+        use = self.use(node)
+        if use in (Use.WRITE, Use.UPDATE) and not array.writable:
+            self._mistake(
+                node, f"the body writes to '{array.name}', which is 'in'", "make it 'out' or 'inout'"
+            )
+        if use == Use.ADDRESS or (use == Use.BOUND and self.takes_addresses):
+            self.unexplained.add(array.name)
+        elif not self.flow.dead:
+            flow = self.flow & SOMEWHERE if use == Use.BOUND else self.flow
+            writes = array.writable and use != Use.READ
+            self.accesses[Access(array.name, self._indices(arguments), use != Use.WRITE, writes, flow)] = None
+
+    def _indices(self, arguments: list[Value]) -> tuple[Index | None, ...]:
+        polys = [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
+        splits = [poly and poly.split() for poly in polys]
+        counters = [symbol for split in splits if split for symbol in split[0] if symbol.kind == "inner"]
+        shared = {symbol for symbol in counters if counters.count(symbol) > 1}  # a diagonal is not a range
+        return tuple(
+            self._index(*split) if split and not shared & split[0].keys() else None for split in splits
+        )
+
+    def _index(self, steps: dict[Symbol, Poly], rest: Poly) -> Index | None:
+        first = last = rest
+        for symbol, step in steps.items():
+            if symbol.kind == "inner":
+                if step.constant not in (1, -1):
+                    return None
+                low, high = self.ranges[symbol][:: step.constant]
+                first, last = first + step * low, last + step * high
+        loops = sorted((symbol.name, step) for symbol, step in steps.items() if symbol.kind == "loop")
+        return Index(tuple(loops), first, last)

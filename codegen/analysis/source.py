@@ -1,0 +1,141 @@
+"""What a piece of the user's C++ declares, and the marks that a prelude needs to run on a GPU."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from codegen.analysis.syntax import declared_name, descendants, is_const, parse, parts, text
+from codegen.spec.model import Code
+
+_STANDARD_HEADER = re.compile(
+    r"<([a-z_]+|(assert|float|limits|math|stddef|stdint|stdio|stdlib|string)\.h|cuda/std/\w+)>"
+)
+_SCOPES = ("translation_unit", "declaration_list", "template_declaration", "preproc_ifdef", "preproc_if")
+_CONDITIONALS = ("preproc_ifdef", "preproc_if", "preproc_else", "preproc_elif")
+_NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
+
+
+@dataclass(frozen=True)
+class Source:
+    code: Code
+    root: Node
+
+    @staticmethod
+    def of_prelude(code: Code) -> "Source":
+        return Source(code, parse(code.text + "\n"))
+
+    @staticmethod
+    def of_body(code: Code) -> "Source":
+        return Source(code, parse("void body() {" + code.text + "\n}"))
+
+    @cached_property
+    def nodes(self) -> dict[str, list[Node]]:
+        """Every node, by type."""
+        nodes: dict[str, list[Node]] = {}
+        for node in descendants(self.root):
+            nodes.setdefault(node.type, []).append(node)
+        return nodes
+
+    def all(self, *types: str) -> list[Node]:
+        return [node for name in types for node in self.nodes.get(name, ())]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.code.text))
+
+    @cached_property
+    def macros(self) -> dict[str, bool]:
+        """The macros that it defines, and whether each is a mere number."""
+        macros: dict[str, bool] = {}
+        for node in self.all("preproc_def", "preproc_function_def"):
+            name, *rest = parts(node)
+            value = "".join(map(text, rest)).partition("//")[0]
+            number = node.type == "preproc_def" and len(value) < 24 and _NUMBER.fullmatch(value) is not None
+            macros[text(name)] = number and macros.get(text(name), True)
+        return macros
+
+    @cached_property
+    def foreign(self) -> bool:
+        """Whether it includes a header that may declare anything, macros too."""
+        return any(
+            not _STANDARD_HEADER.fullmatch(text(parts(node)[0])) for node in self.all("preproc_include")
+        )
+
+    @cached_property
+    def references(self) -> bool:
+        declared = self.all("reference_declarator", "abstract_reference_declarator", "decltype")
+        return bool(declared) or self.foreign or "using" in self.words
+
+    @cached_property
+    def takes_addresses(self) -> bool:
+        taken = any(text(node).startswith("&") for node in self.all("pointer_expression"))
+        return taken or self.foreign or "addressof" in self.words
+
+    @cached_property
+    def declared(self) -> frozenset[str]:
+        names = {text(parts(node)[0]) for node in self.all("enumerator")}
+        names |= {text(parts(node)[-1]).rpartition("::")[2] for node in self.all("using_declaration")}
+        for nodes in self.nodes.values():
+            for node in nodes:
+                names |= {text(declared_name(child)) for child in node.children_by_field_name("declarator")}
+        return frozenset(names)
+
+    def for_device(self) -> tuple[list[str], str]:
+        """A prelude's `#include` lines, which cannot stand in a namespace, and the rest, marked `__device__`.
+
+        Every line keeps its number.
+        """
+        includes = [node for node in parts(self.root) if _only_includes(node)]
+        edits = [(node.start_byte, node.end_byte, b"\n" * text(node).count("\n")) for node in includes]
+        for node in self.all("function_definition", "declaration", "field_declaration"):
+            if mark := _execution_space(node):
+                edits.append((node.start_byte, node.start_byte, mark))
+        source = self.code.text.encode()
+        pieces, done = [], 0
+        for start, end, replacement in sorted(edits):
+            pieces += [source[done:start], replacement]
+            done = end
+        return [text(node).strip() for node in includes], b"".join([*pieces, source[done:]]).decode()
+
+
+def _only_includes(node: Node) -> bool:
+    if node.type in _CONDITIONALS:
+        test = node.child_by_field_name("name") or node.child_by_field_name("condition")
+        inside = [part for part in parts(node) if part != test]
+        return bool(inside) and all(map(_only_includes, inside))
+    return node.type == "preproc_include"
+
+
+def _execution_space(node: Node) -> bytes:
+    declarator = node.child_by_field_name("declarator")
+    if declarator is None or node.parent is None:
+        return b""
+    head = (node.text or b"")[: declarator.start_byte - node.start_byte].decode()
+    if re.search(r"\b__(device|host|global|constant|shared)__\b", head) or _inside_function(node):
+        return b""
+    constexpr = re.search(r"\bconstexpr\b", head) is not None
+    if node.type == "function_definition" or _declares_function(declarator):
+        if any(part.type in ("default_method_clause", "delete_method_clause") for part in parts(node)):
+            return b""
+        return b"__host__ __device__ " if constexpr else b"__device__ "  # constants are folded on both sides
+    plain_constant = is_const(node) and not constexpr and "[" not in text(declarator).partition("=")[0]
+    builtin = any(part.type in ("primitive_type", "sized_type_specifier") for part in parts(node))
+    at_namespace_scope = node.type == "declaration" and node.parent.type in (*_SCOPES, *_CONDITIONALS)
+    return b"__device__ " if at_namespace_scope and not (plain_constant and builtin) else b""
+
+
+def _declares_function(declarator: Node) -> bool:
+    while declarator.type in ("pointer_declarator", "reference_declarator"):
+        declarator = parts(declarator)[-1]
+    return declarator.type == "operator_cast" or (
+        declarator.type == "function_declarator" and parts(declarator)[0].type != "parenthesized_declarator"
+    )
+
+
+def _inside_function(node: Node) -> bool:
+    while parent := node.parent:
+        if (node := parent).type == "compound_statement":
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Step 3: decide everything that the templates lay out."""

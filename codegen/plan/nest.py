@@ -1,0 +1,89 @@
+"""Splits each loop into levels, which together number a launch's threads."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from codegen.plan.problem import Problem
+from codegen.plan.settings import Settings
+
+PANEL_BYTES = 8 << 20  # well inside the last-level cache of a data-centre GPU
+
+
+@dataclass(frozen=True)
+class Level:
+    """One digit of a thread's number. `rest` covers what is left of its loop.
+
+    A `panel` is as long as lets the faster levels and itself cover no more than `size` points.
+    """
+
+    loop: str
+    kind: Literal["fixed", "panel", "rest"]
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Nest:
+    points: dict[str, int]  # consecutive ones for each thread, by loop, the lead first
+    levels: tuple[Level, ...]  # the fastest first
+    threads: int
+
+    @property
+    def volume(self) -> int:
+        return math.prod(self.points.values())
+
+    @property
+    def lead(self) -> str:
+        return next(iter(self.points))
+
+    @property
+    def blocked(self) -> list[str]:
+        return [loop for loop, points in self.points.items() if points > 1]
+
+    @property
+    def overshooting(self) -> list[str]:
+        """The loops along which a thread may find no point at all."""
+        lead_peeled = self.blocked[:1] == [self.lead]
+        return [
+            loop
+            for loop in self.points
+            if len(self.levels_of(loop)) > 1 or (lead_peeled and loop == self.lead)
+        ]
+
+    def levels_of(self, loop: str) -> list[int]:
+        return [number for number, level in enumerate(self.levels) if level.loop == loop]
+
+
+def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], threads: int) -> Nest:
+    """Without a `block`, a block is any run of consecutive threads, so none idles whatever the box's shape."""
+    block = settings.block or {}
+    order = settings.block_order or problem.order
+    levels = [Level(loop, "fixed", block[loop]) for loop in problem.order if block.get(loop, 1) > 1]
+
+    panels = {}
+    for loop, length in (settings.panel or {}).items():
+        covered = block.get(loop, 1) * points[loop]
+        if length % covered:
+            cause = f"the panel of {length} points along '{loop}' is no multiple of the {covered} that a block covers"
+            raise settings.refuse("panel", cause, "round it, or set 'block' and 'loop_block' too")
+        panels[loop] = Level(loop, "fixed", length // covered)
+    if settings.panel is None and settings.block_order is None:
+        panels = _cache_panel(problem, points)
+
+    levels += [panels.get(loop, Level(loop, "rest")) for loop in order]
+    levels += [Level(loop, "rest") for loop in order if loop in panels]
+    if math.prod(level.size for level in levels if level.kind == "fixed") > 1 << 24:
+        raise settings.refuse("panel", "a panel has more than 2^24 threads", "make it smaller")
+    return Nest(points, tuple(levels), threads)
+
+
+def _cache_panel(problem: Problem, points: dict[str, int]) -> dict[str, Level]:
+    """Planes that a stencil reads again must still be cached, so large ones are walked in strips."""
+    if len(problem.order) < 3:
+        return {}
+    rows, planes = problem.order[1:3]
+    reach = {name: footprint.reach(planes) for name, footprint in problem.footprints.items()}
+    if not any(reach.values()):
+        return {}
+    bytes_per_point = sum(problem.size(name) * (points[planes] + reach[name]) for name in reach)
+    return {rows: Level(rows, "panel", max(PANEL_BYTES // bytes_per_point, 1))}

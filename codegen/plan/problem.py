@@ -1,0 +1,79 @@
+"""What a schedule is chosen for: one entry point of a kernel, and what is known of its body."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from codegen.analysis.access import BodyFacts
+from codegen.plan.footprint import Footprint
+from codegen.plan.tiles import fits, plan_tile
+from codegen.spec.model import Instance, Kernel
+
+
+@dataclass(frozen=True)
+class Problem:
+    kernel: Kernel
+    instance: Instance
+    facts: BodyFacts
+    footprints: dict[str, Footprint]
+
+    def size(self, array: str) -> int:
+        return self.instance.dtypes[array].size
+
+    @cached_property
+    def order(self) -> tuple[str, ...]:
+        """The loops, from the one that should run along threads to the one that strides furthest."""
+        arrays = {array.name: array for array in self.kernel.arrays if array.rank}
+        places: dict[tuple[str, str], int] = {}  # how far from contiguous an array is along a loop
+        for access in self.facts.accesses:
+            if array := arrays.get(access.array):
+                moving = [access.indices[axis] for axis in array.axes_fastest_first]
+                for place, index in enumerate(index for index in moving if index is None or index.steps):
+                    for loop, step in index.steps if index else ():
+                        places[array.name, loop] = place + (step.constant not in (1, -1))
+        nearness: Counter[str] = Counter()
+        for (name, loop), place in places.items():
+            weight = self.size(name) * arrays[name].rank * (3 if arrays[name].writable else 2)
+            nearness[loop] += weight * 4 ** (8 - place)
+        loops = self.kernel.loops[:: 1 if self.kernel.layout == "left" else -1]
+        return tuple(sorted(loops, key=lambda loop: -nearness[loop]))
+
+    @property
+    def lead(self) -> str:
+        return self.order[0]
+
+    @cached_property
+    def tileable(self) -> tuple[Footprint, ...]:
+        """The arrays that a thread may keep in registers."""
+        return tuple(
+            footprint
+            for footprint in self.footprints.values()
+            if (footprint.mostly_read or not footprint.reads)
+            and (not footprint.writes or footprint.private(self.kernel.loops))
+        )
+
+    @cached_property
+    def vectorisable(self) -> tuple[Footprint, ...]:
+        return tuple(footprint for footprint in self.tileable if footprint.contiguous_along(self.lead))
+
+    @cached_property
+    def reuse(self) -> tuple[str, ...]:
+        """The loops, other than the lead, along which neighbouring points share inputs."""
+        one = dict.fromkeys(self.order, 1)
+        return tuple(
+            loop
+            for loop in self.order[1:]
+            for two in [one | {loop: 2}]
+            if any(
+                part.reach(loop)
+                and fits(part, two)
+                and plan_tile(part, two).loaded < 2 * plan_tile(part, one).loaded
+                for part in self.tileable
+            )
+        )
+
+    def registers(self, points: dict[str, int]) -> int:
+        """What a thread's tiles take. The body needs some more."""
+        tiles = [plan_tile(part, points) for part in self.tileable if fits(part, points)]
+        return sum((tile.loaded + tile.stored) * math.ceil(self.size(tile.name) / 4) for tile in tiles)

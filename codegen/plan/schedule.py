@@ -1,0 +1,129 @@
+"""Fills in what a spec's schedule leaves open. Each result is complete, and becomes one variant."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from codegen.plan.problem import Problem
+from codegen.plan.settings import Settings
+from codegen.plan.tiles import fits
+from codegen.targets import WIDEST_ACCESS_BYTES
+
+# Measured with the benchmark; docs/schedules.md has the reasons.
+_THREADS = 256
+_THREADS_WITH_MANY_REGISTERS = 128
+_MANY_REGISTERS = 48
+_REGISTERS = 224
+_POINTS = 16
+_POINTS_PER_LOOP = 8
+_POINTS_WITHOUT_REUSE = 4
+_WORK = 12_000  # syntax nodes in a thread's unrolled points
+_REGISTER_FILE = 65_536
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    points: dict[str, int]  # for each thread, by loop
+    threads: int
+    fast: bool = True
+    vector_bytes: int = 0
+    vectors: Literal["all", "one"] = "all"  # one array can always be aligned, by peeling its rows
+
+
+def choose(problem: Problem, settings: Settings) -> list[Choice]:
+    """In the order in which the launcher tries them."""
+    given = settings.loop_block
+    general = Choice("general", _points(problem, given or {}), settings.threads(_THREADS), fast=False)
+    if not problem.kernel.arrays:
+        return [general]
+    widest = max(
+        (problem.size(part.array.name) for part in problem.vectorisable), default=WIDEST_ACCESS_BYTES
+    )
+
+    def choice(name: str, vector_bytes: int) -> Choice:
+        points = (
+            general.points
+            if given is not None
+            else _default_points(problem, settings, vector_bytes // widest)
+        )
+        many = problem.registers(points) > _MANY_REGISTERS
+        threads = settings.threads(_THREADS_WITH_MANY_REGISTERS if many else _THREADS)
+        return Choice(name, points, threads, vector_bytes=vector_bytes)
+
+    if settings.vector_bytes is not None:
+        name = f"vector{settings.vector_bytes}" if settings.vector_bytes else "tiled"
+        return [choice(name, int(settings.vector_bytes)), general]
+
+    if given is not None:
+        vector_bytes = math.gcd(general.points[problem.lead] * widest, WIDEST_ACCESS_BYTES)
+    else:
+        vector_bytes = WIDEST_ACCESS_BYTES if _vectors_pay(problem) else 0
+        while vector_bytes > widest and (
+            problem.registers(_points(problem, {problem.lead: vector_bytes // widest})) > _budget(settings)
+        ):
+            vector_bytes //= 2
+    if vector_bytes <= widest:
+        return [choice("tiled", 0), general]
+    choices = [choice(f"vector{vector_bytes}", vector_bytes)]
+    one_row = math.prod(choices[0].points.values()) == choices[0].points[problem.lead]
+    if one_row and _one_row_written(problem):
+        return [*choices, replace(choices[0], name="tiled", vectors="one"), general]
+    if vector_bytes // 2 > widest and given is None:  # rows with a halo of one are often half aligned
+        choices.append(choice(f"vector{vector_bytes // 2}", vector_bytes // 2))
+    return [*choices, choice("tiled", 0), general]
+
+
+def _points(problem: Problem, given: dict[str, int]) -> dict[str, int]:
+    return {loop: given.get(loop, 1) for loop in problem.order}
+
+
+def _vectors_pay(problem: Problem) -> bool:
+    """Consecutive points spread a warp's accesses out, which costs on any array that is not moved in vectors."""
+    facts = problem.facts
+    if not problem.vectorisable or facts.work is None or facts.unexplained or facts.work * 4 > _WORK:
+        return False
+    in_vectors = {part.array.name for part in problem.vectorisable}
+    for access in facts.accesses:
+        if access.array not in in_vectors:
+            gather = not access.writes and len(problem.order) == 1
+            moves = any(
+                problem.lead in dict(index.steps) if index else not gather for index in access.indices
+            )
+            if moves:
+                return False
+    return True
+
+
+def _budget(settings: Settings) -> int:
+    return min(_REGISTERS, _REGISTER_FILE // settings.resident_threads() * 7 // 8)
+
+
+def _one_row_written(problem: Problem) -> bool:
+    """Whether peeling alone aligns all that a point writes."""
+    written = [part for part in problem.tileable if part.writes]
+    return len(written) == 1 and all(span == (0, 1) for span in written[0].extent) and not problem.reuse
+
+
+def _default_points(problem: Problem, settings: Settings, along_lead: int) -> dict[str, int]:
+    """Doubles the tile along the loop that saves the most loads, while it fits a thread's registers."""
+    points = _points(problem, {problem.lead: max(along_lead, 1)})
+    if problem.facts.work is None:
+        return points
+    loops, limit = problem.reuse, max(_POINTS, 2 * along_lead)
+    if not loops:  # more points only keep more loads in flight, which a vector does already
+        loops, limit = problem.order[1:2], _POINTS_WITHOUT_REUSE if along_lead <= 1 else 1
+    limit = min(limit, _WORK // max(problem.facts.work, 1))
+    budget = _budget(settings)
+    while math.prod(points.values()) * 2 <= limit:
+        larger = [
+            points | {loop: points[loop] * 2} for loop in reversed(loops) if points[loop] < _POINTS_PER_LOOP
+        ]
+        costs = [(problem.registers(option), option) for option in larger]
+        registers, best = min(costs, key=lambda cost: cost[0], default=(budget + 1, points))
+        if registers > budget or not all(
+            fits(part, best) or not fits(part, points) for part in problem.tileable
+        ):
+            break
+        points = best
+    return points

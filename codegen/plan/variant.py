@@ -1,0 +1,156 @@
+"""Lowers a complete schedule to one GPU kernel, and the conditions under which it may run."""
+
+import math
+from dataclasses import dataclass
+
+from codegen.plan.footprint import Footprint
+from codegen.plan.nest import Nest, plan_nest
+from codegen.plan.problem import Problem
+from codegen.plan.schedule import Choice
+from codegen.plan.settings import Settings, check_residency
+from codegen.plan.tiles import Tile, fits, plan_tile
+
+MAX_UNROLLED_POINTS = 64
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A stride (with no axis: the place of index zero), less the pacer's, is a multiple of `width`."""
+
+    array: str
+    axis: int | None
+    width: int
+    pacer: tuple[str, int | None] | None = None
+
+
+@dataclass(frozen=True)
+class Peel:
+    """Tiles start before the box, so that in one array, the pacer, the element at `anchor` is aligned."""
+
+    pacer: Footprint
+    width: int
+    anchor: int
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    arch: str | None
+    fast: bool  # promises no aliasing, unit strides and 32-bit indices
+    nest: Nest
+    launch_bounds: tuple[int, ...]
+    unrolled: bool
+    tiles: dict[str, Tile]
+    peel: Peel | None
+    ragged: (
+        str | None
+    )  # the loop along which a partial tile masks its points instead of taking the plain route
+    alignments: tuple[Alignment, ...]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}_{self.arch}" if self.arch else self.name
+
+    @property
+    def masked(self) -> bool:
+        return self.ragged is not None and self.nest.points[self.ragged] > 1
+
+    def guarded_axis(self, tile: Tile) -> int | None:
+        """The axis along which each of a tile's loads is tested against the array's range."""
+        loops = tile.footprint.loops
+        needed = (
+            self.ragged in loops and self.ragged is not None and (self.masked or not tile.footprint.certain)
+        )
+        return loops.index(self.ragged) if needed else None
+
+    def may_overhang(self, tile: Tile) -> bool:
+        """Whether a whole tile's loads may still leave the array, along an axis that is not guarded."""
+        return bool(tile.loads) and (not tile.footprint.certain or (tile.padded and self.ragged is None))
+
+    @property
+    def straddling(self) -> list[Tile]:
+        """The tiles whose wide loads may reach over the end of a row."""
+        return [tile for tile in self.tiles.values() if self.masked and tile.wide_loads]
+
+
+def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
+    nest = plan_nest(problem, settings, choice.points, choice.threads)
+    unrolled = choice.fast and nest.volume <= MAX_UNROLLED_POINTS
+    parts = [part for part in problem.tileable if unrolled and nest.volume > 1 and fits(part, choice.points)]
+    widths = {part.array.name: _width(problem, choice, part) for part in parts}
+    leader = max(parts, key=lambda part: (widths[part.array.name], bool(part.writes)), default=None)
+    anchor = leader.writes[0][leader.array.axes_fastest_first[0]][0] if leader and leader.writes else 0
+    if choice.vectors == "one":
+        widths = {part.array.name: widths[part.array.name] if part is leader else 1 for part in parts}
+    tiles = {
+        part.array.name: plan_tile(part, choice.points, widths[part.array.name], anchor) for part in parts
+    }
+
+    widest = max(
+        (tile.width * problem.size(name) for name, tile in tiles.items() if tile.width > 1), default=0
+    )
+    if choice.fast and settings.vector_bytes and widest != settings.vector_bytes:
+        raise settings.refuse("vector_bytes", *_why_no_vectors(problem, choice))
+
+    peel = Peel(leader, widths[leader.array.name], anchor) if leader and widest else None
+
+    return Variant(
+        name=choice.name,
+        arch=settings.arch.name if settings.arch else None,
+        fast=choice.fast,
+        nest=nest,
+        launch_bounds=_launch_bounds(settings, choice.threads),
+        unrolled=unrolled,
+        tiles=tiles,
+        peel=peel,
+        ragged=problem.lead if tiles and len(problem.order) > 1 else None,
+        alignments=tuple(rule for tile in tiles.values() if peel for rule in _alignments(tile, peel.pacer)),
+    )
+
+
+def _width(problem: Problem, choice: Choice, part: Footprint) -> int:
+    if not part.contiguous_along(problem.lead):
+        return 1
+    return math.gcd(choice.points[problem.lead], max(choice.vector_bytes // problem.size(part.array.name), 1))
+
+
+def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
+    start = f"{problem.instance.name} cannot use accesses of {choice.vector_bytes} bytes"
+    if not problem.vectorisable:
+        cause = f"no array is proved to be contiguous along '{problem.lead}' at constant offsets"
+        return f"{start}: {cause}", "leave vector_bytes out"
+    return (
+        f"{start} with {choice.points[problem.lead]} of a thread's {math.prod(choice.points.values())} points"
+        f" along '{problem.lead}'",
+        f"let them fill whole vectors of two elements or more, and keep to {MAX_UNROLLED_POINTS} points",
+    )
+
+
+def _launch_bounds(settings: Settings, threads: int) -> tuple[int, ...]:
+    if settings.launch_bounds is False:
+        return ()
+    most = settings.bounds.max_threads or threads
+    check_residency(settings, most)
+    return (most,) if settings.residency is None else (most, settings.residency)
+
+
+def _alignments(tile: Tile, pacer: Footprint) -> list[Alignment]:
+    """Each row of the tile must be aligned wherever the pacer's first row is."""
+    if tile.width == 1:
+        return []
+    name, loops, paced = tile.name, tile.footprint.loops, pacer.loops
+    follows = tile.footprint is not pacer
+    rules = [Alignment(name, None, tile.width, (pacer.array.name, None))] if follows else []
+    for axis in tile.footprint.array.axes_fastest_first[1:]:
+        loop, one_row = loops[axis], tile.extent[axis] == (0, 1)
+        shared = loop is not None and loop in paced
+        if shared and follows:
+            rules.append(Alignment(name, axis, tile.width, (pacer.array.name, paced.index(loop))))
+        if not one_row or (loop is not None and not shared):
+            rules.append(Alignment(name, axis, tile.width))
+    rules += [
+        Alignment(pacer.array.name, axis, tile.width)
+        for axis, loop in enumerate(paced)
+        if loop and loop not in loops
+    ]
+    return rules

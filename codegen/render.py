@@ -1,0 +1,127 @@
+"""Step 4: lay a plan out as files."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from codegen.analysis.poly import INDEX_BITS
+from codegen.plan.library import Library
+from codegen.spec.dtypes import DTYPES
+from codegen.spec.model import Constant, ConstantValue, Kernel
+from codegen.targets import MAX_THREADS_PER_BLOCK, VENDORS
+
+# Stands where the user's text ends, until the line's number is known. No UTF-8 file can hold it.
+_RESUME = "\ud800"
+
+# Standard headers cost compile time, so each is included only for code that names something from it.
+_STANDARD_HEADERS = {
+    "algorithm": {"min", "max", "clamp", "minmax"},
+    "array": {"array"},
+    "cmath": {"std"},
+    "cstdint": {"std"},
+    "limits": {"numeric_limits"},
+    "tuple": {"tuple", "tie", "make_tuple"},
+}
+
+
+def render(library: Library) -> dict[str, str]:
+    """The text of each file, by its path in the output folder."""
+    name = library.spec.name
+    files = {}
+
+    def add(path: str, template: str, **context: object) -> None:
+        template_object = _environment().get_template(template)
+        files[path] = _number_lines(
+            template_object.render(library=library, name=name, NAME=name.upper(), **context), path
+        )
+
+    add(f"{name}.h", "header.h.j2")
+    for vendor in VENDORS.values():
+        add(f"{name}.{vendor.suffix}", "source.j2", vendor=vendor, api=vendor.name)
+        add(f"host/{vendor.runtime_header}", "host/runtime.h.j2", vendor=vendor, api=vendor.name)
+        if library.uses("half"):
+            add(f"host/{vendor.half_header}", "host/half.h.j2", vendor=vendor)
+    add(f"{name}_test.cpp", "selftest/main.cpp.j2")
+    for path in ("Makefile", "CMakeLists.txt", "host/threads.h", "host/device.h"):
+        add(path, f"{path}.j2")
+    return files
+
+
+@cache
+def _environment() -> Environment:
+    package = Path(__file__).parent
+    environment = Environment(
+        loader=FileSystemLoader([package / "templates", package.parent / "templates"]),  # a wheel, a checkout
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+        optimized=False,
+        extensions=["jinja2.ext.do"],
+    )
+    environment.globals.update(
+        dtypes=DTYPES,
+        index_bits=INDEX_BITS,
+        max_threads_per_block=MAX_THREADS_PER_BLOCK,
+        resume_lines=_RESUME,
+        standard_headers=_standard_headers,
+    )
+    environment.filters.update(
+        added=_added, box_name=_box_name, c_string=_c_string, c_value=_c_value, each=_each, pick=_pick
+    )
+    return environment
+
+
+def _number_lines(text: str, path: str) -> str:
+    first_line = 2  # the banner comes before it
+    lines = enumerate(text.split("\n"), first_line)
+    return "\n".join(f'#line {number + 1} "{path}"' if line == _RESUME else line for number, line in lines)
+
+
+def _standard_headers(words: frozenset[str]) -> list[str]:
+    return [header for header, names in _STANDARD_HEADERS.items() if "std" in words and names & words]
+
+
+def _each(items: Iterable[object], pattern: str, separator: str = ", ") -> str:
+    return separator.join(map(pattern.format, items))
+
+
+def _pick(keys: Iterable[str], table: Mapping[str, object]) -> list[object]:
+    return [table[key] for key in keys]
+
+
+def _added(offset: int) -> str:
+    return f" {'-' if offset < 0 else '+'} {abs(offset)}" if offset else ""
+
+
+def _box_name(kernel: Kernel) -> str:
+    name = "box"
+    while any(arg.name == name for arg in kernel.args):
+        name = f"the_{name}"
+    return name
+
+
+def _c_string(text: str) -> str:
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % ord(byte[0]), text.encode(errors="replace"))
+    return f'"{escaped.decode()}"'
+
+
+def _c_value(constant: Constant) -> str:
+    dtype = DTYPES.get(constant.type)
+
+    def spell(value: ConstantValue) -> str:
+        if isinstance(value, tuple):
+            return "{" + ", ".join(map(spell, value)) + "}"
+        if dtype and dtype.kind == "bool":
+            return str(bool(value)).lower()
+        if dtype and dtype.kind != "float":
+            return "INT64_MIN" if value == -(2**63) else f"{value:d}{'u' if value >= 2**63 else ''}"
+        number = repr(float(value)) if math.isfinite(value) else str(value).upper().replace("INF", "INFINITY")
+        return number if constant.type == "double" else f"{constant.type}({number})"
+
+    return spell(constant.value)

@@ -1,0 +1,1 @@
+"""Step 6: build a generated library and call it from Python."""

@@ -1,0 +1,91 @@
+"""The header's C types, for ctypes."""
+
+import ctypes
+import numbers
+import operator
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from codegen.runtime.arrays import Array, Unusable
+from codegen.spec.dtypes import DType
+from codegen.spec.model import Arg
+
+
+@cache
+def box_type(loops: int) -> type[ctypes.Structure]:
+    return type("Box", (ctypes.Structure,), {"_fields_": [("bounds", ctypes.c_int64 * (2 * loops))]})
+
+
+@cache
+def view_type(rank: int) -> type[ctypes.Structure]:
+    numbers_at = ctypes.POINTER(ctypes.c_int64)
+    fields = [
+        ("data", ctypes.c_void_p),
+        ("shape", ctypes.c_int64 * rank),
+        ("strides", numbers_at),
+        ("first", numbers_at),
+    ]
+    return type("View", (ctypes.Structure,), {"_fields_": fields})
+
+
+def parameter_type(arg: Arg, dtype: DType) -> Any:
+    if arg.in_memory:
+        return view_type(arg.rank) if arg.rank else ctypes.c_void_p
+    return ctypes.c_float if dtype.short_float else np.ctypeslib.as_ctypes_type(np.dtype(dtype.numpy))
+
+
+def _whole(value: Any, low: int, high: int, name: str) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise Unusable(f"has {value!r} where a whole number belongs") from None
+    if not low <= number < high:  # ctypes would wrap it
+        raise Unusable(f"has {number}, which does not fit {name}")
+    return number
+
+
+def _indices(values: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(_whole(value, -(2**63), 2**63, "64 bits") for value in values)
+
+
+def box(ranges: Any, loops: Sequence[str]) -> ctypes.Structure:
+    try:
+        pairs = [
+            (part.start, part.stop) if isinstance(part, range) and part.step == 1 else part for part in ranges
+        ]
+        bounds = [bound for begin, end in pairs for bound in (begin, end)]
+        valid = len(pairs) == len(loops) and not any(isinstance(pair, range) for pair in pairs)
+    except (TypeError, ValueError):
+        valid = False
+    if not valid:
+        raise Unusable(f"is {ranges!r}; give a (begin, end) for each of the loops {', '.join(loops)}")
+    return box_type(len(loops))(_indices(bounds))
+
+
+def view(arg: Arg, array: Array, first: Sequence[int] | None) -> ctypes.Structure | int:
+    if not arg.rank:
+        if any(extent != 1 for extent in array.shape):
+            raise Unusable(f"has the shape {tuple(array.shape)}, but must hold one element")
+        return array.address
+    if len(array.shape) != arg.rank:
+        raise Unusable(f"has {len(array.shape)} axes, but the spec gives it {arg.rank}")
+    if arg.writable and not array.writable:
+        raise Unusable(f"is read-only, but the spec makes it '{arg.intent}'")
+    if first is not None and len(first) != arg.rank:
+        raise Unusable(f"has {arg.rank} axes, but {len(first)} first indices")
+    numbers = ctypes.c_int64 * arg.rank
+    starts = None if first is None else numbers(*_indices(first))
+    return view_type(arg.rank)(array.address, tuple(array.shape), numbers(*array.strides), starts)
+
+
+def scalar(dtype: DType, value: Any) -> float:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if dtype.kind != "float":
+        return _whole(value, dtype.lowest, dtype.lowest + dtype.count, dtype.name)
+    if not isinstance(value, numbers.Real):
+        raise Unusable(f"is {value!r}; pass a number")
+    return float(value)

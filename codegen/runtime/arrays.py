@@ -1,0 +1,76 @@
+"""Describes a NumPy, PyTorch or CuPy array without copying it."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Array(NamedTuple):
+    address: int
+    shape: Sequence[int]
+    strides: Sequence[int]  # in elements
+    dtype: str  # as NumPy names it
+    writable: bool
+    device: int | None  # None in host memory
+
+
+class Unusable(Exception):
+    """Says, after the argument's name, why it cannot be passed."""
+
+
+@cache
+def _name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")  # a foreign byte order shows, and so matches nothing
+
+
+def _in_elements(strides: Sequence[int], size: int) -> list[int]:
+    if any(stride % size for stride in strides):
+        raise Unusable(
+            f"has the strides {tuple(strides)}, which are not multiples of its {size} bytes; copy it"
+        )
+    return [stride // size for stride in strides]
+
+
+def _is_from(module: str, kind: str, value: object) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
+
+
+def describe(value: Any) -> Array:
+    if isinstance(value, np.ndarray):
+        address, read_only = value.__array_interface__["data"]
+        strides = _in_elements(value.strides, value.itemsize or 1)
+        return Array(address, value.shape, strides, _name(value.dtype), not read_only, None)
+    if _is_from("torch", "Tensor", value):
+        if (
+            not (value.is_cuda or value.is_cpu)
+            or value.is_neg()
+            or value.layout != sys.modules["torch"].strided
+        ):
+            raise Unusable("is not a plain strided tensor on the CPU or a GPU")
+        device = value.get_device() if value.is_cuda else None
+        return Array(value.data_ptr(), value.shape, value.stride(), _name(value.dtype), True, device)
+    if _is_from("cupy", "ndarray", value):
+        strides = _in_elements(value.strides, value.itemsize)
+        return Array(value.data.ptr, value.shape, strides, _name(value.dtype), True, value.device.id)
+    raise Unusable(f"is a {type(value).__name__}; pass a NumPy, PyTorch or CuPy array")
+
+
+def device_and_stream(value: Any) -> tuple[AbstractContextManager[Any], int]:
+    """For an array on a GPU: a context that makes its device current, and its library's current stream there."""
+    if _is_from("torch", "Tensor", value):
+        cuda = sys.modules["torch"].cuda
+        return cuda.device(value.get_device()), cuda.current_stream(value.get_device()).cuda_stream
+    cuda = sys.modules["cupy"].cuda
+    return cuda.Device(value.device.id), cuda.get_current_stream(value.device.id).ptr
+
+
+def stream_handle(stream: Any) -> int:
+    for attribute in ("cuda_stream", "ptr"):  # PyTorch's, CuPy's
+        stream = getattr(stream, attribute, stream)
+    if not isinstance(stream, int):
+        raise Unusable(f"is a {type(stream).__name__}; pass a PyTorch or CuPy stream, or a handle")
+    return stream

@@ -1,0 +1,68 @@
+"""Emits a spec into a cache and builds it there with its own Makefile."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from codegen import output
+from codegen.errors import BuildError
+from codegen.plan.library import Library
+
+_COMPILERS = {"cuda": ("NVCC", "nvcc"), "hip": ("HIPCC", "hipcc"), "host": ("CXX", "g++")}
+_FLAGS = ("CPPFLAGS", "CXXFLAGS", "NVCCFLAGS", "HIPFLAGS", "LDFLAGS", "HIP_PLATFORM")
+
+
+def require_compiler(backend: str) -> str:
+    """The compiler that the generated Makefile will use."""
+    variable, default = _COMPILERS[backend]
+    command = os.environ.get(variable) or default
+    if found := shutil.which(command.split()[0]):
+        return found
+    raise BuildError(
+        f"the {backend} back end needs {command}, which is not on PATH; install it, or set {variable}"
+    )
+
+
+def make(folder: Path, *arguments: str, include: Path | None = None) -> str:
+    """Runs the generated Makefile, unaffected by any `make` that runs this process."""
+    if not shutil.which("make"):
+        raise BuildError("building needs GNU make, which is not on PATH; install it")
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "CHECKED", "SANITIZE")
+    }
+    if include:  # through the environment, a path needs no quoting
+        environment["CPATH"] = os.pathsep.join(filter(None, [str(include), environment.get("CPATH")]))
+    command = ["make", "--silent", "--no-print-directory", *arguments]
+    result = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
+    )
+    if result.returncode != 0:
+        raise BuildError(f"the generated code in {folder} does not build:\n{result.stderr}")
+    return result.stdout + result.stderr
+
+
+def build_shared(
+    library: Library, files: dict[str, str], spec_path: Path, settings: dict[str, str]
+) -> tuple[Path, str]:
+    """Returns the shared library and its back end. `settings` are the Makefile's variables."""
+    include = spec_path.resolve().parent if library.foreign else None
+    key = repr((files, settings, include, [os.environ.get(name) for name in _FLAGS]))
+    cache = Path(os.environ.get("CODEGEN_CACHE") or user_cache_path("gpu-codegen")).absolute()
+    folder = cache / f"{library.spec.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    variables = [f"{name}={value}" for name, value in settings.items()]
+    with FileLock(folder.with_suffix(".lock")):
+        output.write(folder, library.spec.name, files, force=True)
+        backend = settings.get("BACKEND") or make(folder, "backend", *variables).strip()
+        require_compiler(backend)
+        make(folder, "shared", *variables, include=include)
+        # A process maps a path only once, so a build with a changed header of the user's needs another.
+        built = folder / "build" / backend / f"lib{library.spec.name}.so"
+        unique = built.with_name(f"{hashlib.sha256(built.read_bytes()).hexdigest()[:16]}.so")
+        if not unique.exists():
+            shutil.copyfile(built, unique.with_suffix(".part")).replace(unique)
+    return unique, backend

@@ -1,0 +1,60 @@
+"""The element types, and the names that C++, C and NumPy know them by."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class DType:
+    name: str  # in a spec and in a body
+    suffix: str  # in symbols
+    size: int
+    kind: Literal["signed", "unsigned", "bool", "float"]
+    numpy: str
+
+    @property
+    def count(self) -> int:
+        """Of an integer type's values."""
+        return 2 if self.kind == "bool" else 1 << 8 * self.size
+
+    @property
+    def lowest(self) -> int:
+        return -self.count // 2 if self.kind == "signed" else 0
+
+    @property
+    def short_float(self) -> bool:
+        """C has no such type, so a scalar of it is passed as a float."""
+        return self.kind == "float" and self.size == 2
+
+
+_ALL = (
+    DType("bool", "b8", 1, "bool", "bool"),
+    *(DType(f"int{n}_t", f"i{n}", n // 8, "signed", f"int{n}") for n in (8, 16, 32, 64)),
+    *(DType(f"uint{n}_t", f"u{n}", n // 8, "unsigned", f"uint{n}") for n in (8, 16, 32, 64)),
+    DType("half", "f16", 2, "float", "float16"),
+    DType("bfloat16", "bf16", 2, "float", "bfloat16"),
+    DType("float", "f32", 4, "float", "float32"),
+    DType("double", "f64", 8, "float", "float64"),
+)
+
+# Widths are those of 64-bit Linux.
+_ALIASES = {
+    "int8_t": ("char", "signed char"),
+    "uint8_t": ("unsigned char",),
+    "int16_t": ("short", "short int"),
+    "uint16_t": ("unsigned short", "unsigned short int"),
+    "int32_t": ("int", "signed", "signed int"),
+    "uint32_t": ("unsigned", "unsigned int"),
+    "int64_t": ("long", "long int", "long long", "long long int", "ptrdiff_t"),
+    "uint64_t": ("unsigned long", "unsigned long int", "unsigned long long", "size_t"),
+    "half": ("__half",),
+}
+
+DTYPES = {dtype.name: dtype for dtype in _ALL}
+SPELLINGS = {
+    spelling: dtype for dtype in _ALL for spelling in (dtype.name, dtype.numpy, *_ALIASES.get(dtype.name, ()))
+}
+
+
+def find_dtype(text: str) -> DType | None:
+    return SPELLINGS.get(" ".join(text.lower().split()).removeprefix("std::"))

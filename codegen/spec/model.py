@@ -1,0 +1,105 @@
+"""A spec once it has been read and found to make sense."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from codegen.errors import Place
+from codegen.spec.document import Cursor
+from codegen.spec.dtypes import DType
+from codegen.spec.schema import Layout, Schedule
+
+Intent = Literal["in", "out", "inout"]
+ConstantValue: TypeAlias = "bool | int | float | tuple[ConstantValue, ...]"
+
+
+@dataclass(frozen=True)
+class Code:
+    """C++ that the user wrote."""
+
+    text: str
+    place: Place
+    label: str  # the file's name in `#line`, which must not depend on where the spec lies
+
+
+@dataclass(frozen=True)
+class Arg:
+    """A scalar passed by value (no intent), a scalar in device memory (no extents), or an array."""
+
+    name: str
+    type: str  # the name of a DType or of one of the kernel's `types`
+    intent: Intent | None = None
+    extents: tuple[int | None, ...] = ()
+    layout: Layout = "left"
+
+    @property
+    def rank(self) -> int:
+        return len(self.extents)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.intent is not None
+
+    @property
+    def writable(self) -> bool:
+        return self.intent in ("out", "inout")
+
+    @property
+    def axes_fastest_first(self) -> tuple[int, ...]:
+        return tuple(range(self.rank))[:: 1 if self.layout == "left" else -1]
+
+
+@dataclass(frozen=True)
+class Constant:
+    name: str
+    type: str  # as in Arg
+    value: ConstantValue
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One choice of a kernel's `types`, and so one entry point."""
+
+    name: str  # the kernel's, with a suffix for each type
+    types: dict[str, DType]
+    dtypes: dict[str, DType]  # of each argument
+
+
+@dataclass(frozen=True)
+class ScheduleTable:
+    settings: Schedule
+    at: Cursor
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    place: Place
+    loops: tuple[str, ...]
+    args: tuple[Arg, ...]
+    body: Code
+    layout: Layout
+    index: DType
+    instances: tuple[Instance, ...]
+    constants: tuple[Constant, ...]
+    prelude: Code | None
+    schedules: dict[str, ScheduleTable]  # by vendor or architecture; "" holds for all
+
+    @property
+    def arrays(self) -> tuple[Arg, ...]:
+        """The arguments that lie in device memory."""
+        return tuple(arg for arg in self.args if arg.in_memory)
+
+    @property
+    def type_names(self) -> tuple[str, ...]:
+        return tuple(self.instances[0].types)
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    file_name: str
+    contract: bool
+    constants: tuple[Constant, ...]
+    prelude: Code | None
+    kernels: tuple[Kernel, ...]

@@ -1,0 +1,163 @@
+"""From a TOML file to a Spec."""
+
+import math
+import re
+from collections.abc import Collection
+from itertools import product
+from pathlib import Path
+
+from codegen.errors import Place, SpecError, suggest
+from codegen.spec.document import Cursor, read_document, read_text
+from codegen.spec.dtypes import DTYPES, DType
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, ScheduleTable, Spec
+from codegen.spec.names import Namespace, check_identifier
+from codegen.spec.schema import OVERRIDES, KernelTable, Schedule, Shared, SpecTable, validate
+from codegen.spec.values import read_arg, read_constant, read_dtype
+
+MAX_INSTANCES = 256
+
+
+def read_spec(path: Path) -> Spec:
+    data, root = read_document(path)
+    table = validate(data, root)
+    if table.name is None and not (path.stem.isascii() and path.stem.isidentifier()):
+        remedy = 'add a line such as name = "my_kernels" at the top'
+        raise SpecError(root.place, f"the file's name {path.stem!r} cannot start a C symbol", remedy)
+    name = path.stem if table.name is None else table.name
+    check_identifier(name, "the name", root["name"].place)
+
+    constants = _constants(table, root, table.types)
+    kernels = tuple(_kernel(key, table, root, path, constants) for key in table.kernels)
+    _check_symbols(name, kernels)
+    return Spec(
+        name, path.name, table.contract, constants, _code(table.prelude, root["prelude"], path), kernels
+    )
+
+
+def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[Constant, ...]) -> Kernel:
+    table, at = spec.kernels[name], root["kernels"][name]
+    check_identifier(name, "kernel", at.place)
+    layout = table.layout or spec.layout or "left"
+    body = _body(table, at, path)
+    types = {**_types(spec, root), **_types(table, at)}
+    args = tuple(
+        read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items()
+    )
+    constants = _constants(table, at, types)
+
+    # A type of the whole spec multiplies only the kernels that use it.
+    words = set(re.findall(r"\w+", body.text))
+    used = words | {arg.type for arg in args} | {c.type for c in (*shared, *constants) if c.name in words}
+    types = {key: choices for key, choices in types.items() if key in used or key in table.types}
+
+    names = Namespace()
+    for constant in shared:
+        if constant.name not in table.constants:
+            names.claim(constant.name, "constant", root["constants"][constant.name].place)
+    for number, loop in enumerate(table.loops):
+        for suffix, what in (("", "loop"), ("_begin", "loop bound"), ("_end", "loop bound")):
+            names.claim(loop + suffix, what, at["loops"][number].place)
+    for key in types:
+        names.claim(key, "type", (at if key in table.types else root)["types"][key].place)
+    for section, what, keys in (("constants", "constant", table.constants), ("args", "argument", table.args)):
+        for key in keys:
+            names.claim(key, what, at[section][key].place)
+
+    return Kernel(
+        name=name,
+        place=at.place,
+        loops=tuple(table.loops),
+        args=args,
+        body=body,
+        layout=layout,
+        index=DTYPES[f"{table.index or spec.index or 'int64'}_t"],
+        instances=_instances(name, types, args, at["types"]),
+        constants=constants,
+        prelude=_code(table.prelude, at["prelude"], path),
+        schedules=_schedules(table, at["schedule"]),
+    )
+
+
+def _code(text: str | None, at: Cursor, path: Path) -> Code | None:
+    return Code(text, at.text_place, path.name) if text and text.strip() else None
+
+
+def _body(table: KernelTable, at: Cursor, path: Path) -> Code:
+    if table.body is not None and table.body_file is not None:
+        raise SpecError(at["body_file"].place, "a kernel has both 'body' and 'body_file'", "keep one")
+    if table.body_file is not None:
+        given = Path(table.body_file)
+        file = path.parent / given
+        text = read_text(file, at["body_file"].place)
+        label = given.name if given.is_absolute() else given.as_posix()
+        return Code(text, Place(str(file)), label)
+    if table.body is None:
+        raise SpecError(at.place, "a kernel has no body", "add 'body' or 'body_file'")
+    return Code(table.body, at["body"].text_place, path.name)
+
+
+def _constants(table: Shared, at: Cursor, type_names: Collection[str]) -> tuple[Constant, ...]:
+    return tuple(
+        read_constant(key, value, at["constants"][key].place, type_names)
+        for key, value in table.constants.items()
+    )
+
+
+def _types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
+    types = {}
+    for key, choices in table.types.items():
+        place = at["types"][key].place
+        types[key] = [read_dtype(choice, place) for choice in choices]
+        if len(set(types[key])) < len(choices):
+            raise SpecError(place, f"type {key!r} lists one type twice", "list each once")
+    return types
+
+
+def _instances(
+    name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor
+) -> tuple[Instance, ...]:
+    if (count := math.prod(map(len, types.values()))) > MAX_INSTANCES:
+        raise SpecError(at.place, f"'types' gives {count} entry points", f"keep to {MAX_INSTANCES}")
+    instances = []
+    for choice in product(*types.values()):
+        chosen = dict(zip(types, choice, strict=True))
+        dtypes = {arg.name: chosen.get(arg.type) or DTYPES[arg.type] for arg in args}
+        instances.append(Instance("_".join([name, *(dtype.suffix for dtype in choice)]), chosen, dtypes))
+    return tuple(instances)
+
+
+def _schedules(table: KernelTable, at: Cursor) -> dict[str, ScheduleTable]:
+    if table.schedule is None:
+        return {}
+    schedules = {"": ScheduleTable(table.schedule, at)}
+    for target in OVERRIDES:
+        if (override := getattr(table.schedule, target)) is not None:
+            schedules[target] = ScheduleTable(override, at[target])
+    for schedule in schedules.values():
+        for key in Schedule.model_fields:
+            value = getattr(schedule.settings, key)
+            for loop in value if isinstance(value, dict | list) else ():
+                if loop not in table.loops:
+                    place = schedule.at[key][loop].place
+                    raise SpecError(
+                        place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, table.loops)
+                    )
+    return schedules
+
+
+def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:
+    """Every name in the header must mean one thing."""
+    taken = {"last_error", "last_variant", "c", "detail", "spec"}
+    for kernel in kernels:
+        for name in dict.fromkeys([kernel.name, *(instance.name for instance in kernel.instances)]):
+            symbol = f"{prefix}_{name}"
+            if name in taken or name.endswith("_t"):
+                cause = f"kernel '{kernel.name}' would be exported as {symbol}, which is taken"
+                raise SpecError(kernel.place, cause, "choose another name, and none that ends in '_t'")
+            Namespace().claim(symbol.replace("__", "_"), "entry point", kernel.place)
+            taken.add(name)
+        for arg in kernel.args:
+            if arg.name.startswith(f"{prefix}_") and arg.name.endswith("_t") or arg.name == f"{prefix}_c":
+                raise SpecError(
+                    kernel.place, f"argument '{arg.name}' is a name of the header's", "choose another"
+                )

@@ -1,0 +1,126 @@
+"""The keys of a spec and the shapes of their values."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from codegen.errors import SpecError, suggest
+from codegen.spec.document import Cursor
+from codegen.targets import ARCHS, VENDORS
+
+MAX_LOOPS = 8
+MAX_ARGS = 128
+MAX_KERNELS = 5000
+
+_any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Layout = Literal["left", "right"]
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                context = {"key": key, "remedy": suggest(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key", context)
+        return data
+
+
+class LaunchBounds(Table):
+    max_threads: Count | None = None
+    min_blocks_per_sm: Count | None = None
+    min_waves_per_eu: Count | None = None
+
+
+class Schedule(Table):
+    """How a kernel is laid over the GPU. What is None is the generator's to choose."""
+
+    block: dict[str, Count] | None = None
+    loop_block: dict[str, Count] | None = None
+    launch_bounds: LaunchBounds | Literal[False] | None = None
+    vector_bytes: Count | Literal[False] | None = None
+    block_order: list[str] | None = None
+    panel: dict[str, Count] | None = None
+
+
+OVERRIDES = (*VENDORS, *ARCHS)
+if TYPE_CHECKING:
+    Schedules = Schedule
+else:
+    Schedules = create_model(
+        "Schedules", __base__=Schedule, **dict.fromkeys(OVERRIDES, (Schedule | None, None))
+    )
+
+
+class Shared(Table):
+    """Keys that stand in a kernel, or at the top for every kernel."""
+
+    layout: Annotated[Layout, _any_case] | None = None
+    index: Annotated[Literal["int32", "int64"], _any_case] | None = None
+    types: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    constants: dict[str, Any] = {}
+    prelude: str | None = None
+
+
+class KernelTable(Shared):
+    loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)]
+    args: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    body: str | None = None
+    body_file: str | None = None
+    schedule: Schedules | None = None
+
+
+class SpecTable(Shared):
+    name: str | None = None
+    contract: bool = True
+    kernels: Annotated[dict[str, KernelTable], Field(min_length=1, max_length=MAX_KERNELS)]
+
+
+_EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a table, such as {{ name = value }}",
+    "greater_than_equal": "a number of at least {ge}",
+    "int_type": "a whole number",
+    "less_than": "a number below {lt}",
+    "list_type": "a list in square brackets",
+    "literal_error": "{expected}",
+    "model_type": "a table, such as {{ name = value }}",
+    "string_type": "a string in quotes",
+    "too_long": "at most {max_length} entries",
+    "too_short": "at least {min_length} entry",
+}
+
+
+def validate(data: dict[str, Any], root: Cursor) -> SpecTable:
+    try:
+        return SpecTable.model_validate(data)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    context = error.get("ctx", {})
+    at, keys = root, []
+    for key in error["loc"]:
+        if at[key] is not at:  # pydantic also lists the branches of a union
+            at = at[key]
+            keys.append(str(key))
+    path = ".".join(keys) or "the spec"
+    if error["type"] == "unknown_key":
+        raise SpecError(
+            at[context["key"]].place, f"unknown key {context['key']!r} in {path}", context["remedy"]
+        )
+    if error["type"] == "missing":
+        raise SpecError(at.place, f"{path} has no '{error['loc'][-1]}'", "add it")
+    expected = _EXPECTED.get(error["type"], "a valid value").format(**context)
+    raise SpecError(at.place, f"{path} cannot be {error['input']!r:.60}", f"give {expected}")
