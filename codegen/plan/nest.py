@@ -72,8 +72,8 @@ def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], thre
 
     levels += [panels.get(loop, Level(loop, "rest")) for loop in order]
     levels += [Level(loop, "rest") for loop in order if loop in panels]
-    if math.prod(level.size for level in levels if level.kind == "fixed") > 1 << 24:
-        raise settings.refuse("panel", "a panel has more than 2^24 threads", "make it smaller")
+    if math.prod([*points.values(), *(level.size for level in levels if level.kind == "fixed")]) > 1 << 26:
+        raise settings.refuse("panel", "a panel has more than 2^26 points", "make it smaller")
     return Nest(points, tuple(levels), threads)
 
 

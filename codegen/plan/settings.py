@@ -10,7 +10,7 @@ from codegen.spec.model import Kernel
 from codegen.spec.schema import LaunchBounds, Schedule
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, WIDEST_ACCESS_BYTES, Arch, Vendor
 
-MAX_POINTS_PER_THREAD = 1 << 20
+MAX_POINTS_PER_THREAD = 1 << 16
 
 
 @dataclass(frozen=True)

@@ -36,11 +36,12 @@ class Peel:
 class Variant:
     name: str
     arch: str | None
-    fast: bool  # promises no aliasing, unit strides and 32-bit indices
+    fast: bool  # promises no aliasing and unit strides
     nest: Nest
     launch_bounds: tuple[int, ...]
     unrolled: bool
     tiles: dict[str, Tile]
+    narrow: tuple[str, ...]  # the other arrays, whose rows it finds by 32-bit offsets
     peel: Peel | None
     ragged: (
         str | None
@@ -102,9 +103,10 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         launch_bounds=_launch_bounds(settings, choice.threads),
         unrolled=unrolled,
         tiles=tiles,
+        narrow=tuple(a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles),
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
-        alignments=tuple(rule for tile in tiles.values() if peel for rule in _alignments(tile, peel.pacer)),
+        alignments=_alignments(tiles, peel.pacer) if peel else (),
     )
 
 
@@ -134,7 +136,17 @@ def _launch_bounds(settings: Settings, threads: int) -> tuple[int, ...]:
     return (most,) if settings.residency is None else (most, settings.residency)
 
 
-def _alignments(tile: Tile, pacer: Footprint) -> list[Alignment]:
+def _alignments(tiles: dict[str, Tile], pacer: Footprint) -> tuple[Alignment, ...]:
+    rules = dict.fromkeys(rule for tile in tiles.values() for rule in _rules(tile, pacer))
+
+    def implied(rule: Alignment) -> bool:
+        sides = [(rule.array, rule.axis), rule.pacer]
+        return all(side and Alignment(*side, rule.width) in rules for side in sides)
+
+    return tuple(rule for rule in rules if not implied(rule))
+
+
+def _rules(tile: Tile, pacer: Footprint) -> list[Alignment]:
     """Each row of the tile must be aligned wherever the pacer's first row is."""
     if tile.width == 1:
         return []

@@ -1,0 +1,1 @@
+"""Times the examples beside their peers. `make bench` runs it; it needs an NVIDIA GPU and PyTorch."""

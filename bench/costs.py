@@ -1,0 +1,71 @@
+"""The costs other than kernel time: emitting, compiling and launching."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bench.loops import example
+from bench.timing import BUILD, ROOT, nvcc
+
+_HEAT = ROOT / "examples" / "heat.toml"
+
+
+def _seconds(work: Callable[[], object], samples: int = 3) -> float:
+    times = []
+    for _ in range(samples):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return round(statistics.median(times), 4)
+
+
+def _emit(spec: Path) -> float:
+    """Returns the process's peak memory in MB."""
+    # A small parent in between, since a child's peak starts at its parent's.
+    meter = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1)[2])"
+    command = [sys.executable, "-c", meter, *_emit_command(spec)]
+    return round(int(subprocess.check_output(command, cwd=ROOT).split()[-1]) / 1000, 1)
+
+
+def _emit_command(spec: Path) -> list[str]:
+    return [sys.executable, "-m", "codegen", "emit", str(spec), "-o", str(BUILD / spec.stem), "--force"]
+
+
+def _emit_cost(kernels: int) -> dict[str, float]:
+    spec = BUILD / f"heat_{kernels}.toml"
+    spec.write_text("".join(_HEAT.read_text().replace("laplace", f"laplace{n}") for n in range(kernels)))
+    run = partial(subprocess.run, _emit_command(spec), cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    return {"s": _seconds(run), "mb": _emit(spec)}
+
+
+def _python_call() -> float:
+    u, lap = torch.rand((2, 10, 10, 10), dtype=torch.float64, device="cuda").permute(0, 3, 2, 1)
+    call = partial(example("heat").laplace, [(1, 9)] * 3, u=u, lap=lap, h=0.1)
+    return round(_seconds(lambda: [call() for _ in range(10_000)]) * 100, 1)
+
+
+def measure() -> dict[str, Any]:
+    BUILD.mkdir(parents=True, exist_ok=True)
+    _emit(_HEAT)
+    ours = _seconds(partial(nvcc, "heat.o", "-c", BUILD / "heat" / "heat.cu"))
+    plain = _seconds(partial(nvcc, "plain.o", "-c", ROOT / "bench" / "plain_laplace.cu"))
+    launcher = nvcc("launch", "-I", BUILD / "heat", ROOT / "bench" / "launch.cu", BUILD / "heat.o", BUILD / "plain.o")
+    launches = {}
+    for interior in (8, 15, 32):
+        times = map(float, subprocess.check_output([launcher, str(interior + 2)]).split())
+        launches[f"{interior}^3"] = dict(zip(("ours", "plain"), (round(t, 2) for t in times), strict=True))
+    return {
+        "cpus": os.cpu_count(),
+        "compile_s": {"ours": ours, "plain": plain},
+        "launch_us": launches,
+        "python_call_us": _python_call(),
+        "emit": {f"{count} kernels": _emit_cost(count) for count in (1, 200)},
+    }
