@@ -211,9 +211,7 @@ def _plan_entry(problem: Problem) -> Entry:
         for settings in settings_for(problem.kernel, vendor):
             own = [lower(problem, settings, choice) for choice in choose(problem, settings)]
             # What follows a fast variant with no condition of its own could never run.
-            last = next(
-                (n for n, variant in enumerate(own) if variant.fast and not variant.alignments), len(own)
-            )
+            last = next(n for n, variant in enumerate(own) if not (variant.small or variant.alignments))
             lowered += [variant for n, variant in enumerate(own) if n <= last or not variant.fast]
         variants[vendor.name] = tuple(lowered)
     return Entry(problem.instance, problem.order, variants)

@@ -7,7 +7,7 @@ from typing import Literal
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 
-PANEL_BYTES = 8 << 20  # well inside the last-level cache of a data-centre GPU
+PANEL_BYTES = 24 << 20  # about half of the last-level cache of a data-centre GPU
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _REGISTERS = 224
 _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
-_WORK = 12_000  # syntax nodes in a thread's unrolled points
+_WORK = 24_000  # syntax nodes in a thread's unrolled points
 _REGISTER_FILE = 65_536
 
 
@@ -26,52 +26,53 @@ class Choice:
     name: str
     points: dict[str, int]  # for each thread, by loop
     threads: int
-    fast: bool = True
     vector_bytes: int = 0
+    fast: bool = True
+    small: bool = False  # only for a box that cannot fill the GPU
     vectors: Literal["all", "one"] = "all"  # one array can always be aligned, by peeling its rows
 
 
 def choose(problem: Problem, settings: Settings) -> list[Choice]:
     """In the order in which the launcher tries them."""
-    given = settings.loop_block
-    general = Choice("general", _points(problem, given or {}), settings.threads(_THREADS), fast=False)
+    points = _points(problem, settings.loop_block or {})
+    general = Choice("general", points, settings.threads(_THREADS), fast=False)
     if not problem.kernel.arrays:
         return [general]
-    widest = max(
-        (problem.size(part.array.name) for part in problem.vectorisable), default=WIDEST_ACCESS_BYTES
-    )
+    fast = _fast_choices(problem, settings)
+    free = settings.loop_block is None and settings.vector_bytes is None
+    if free and any(choice.points[loop] > 1 for choice in fast for loop in problem.order[1:]):
+        # A thread with a partial tile takes its points one by one, and a small box would wait for that.
+        fast.insert(0, replace(general, name="small", fast=True, small=True))
+    return [*fast, general]
 
-    def choice(name: str, vector_bytes: int) -> Choice:
-        points = (
-            general.points
-            if given is not None
-            else _default_points(problem, settings, vector_bytes // widest)
-        )
+
+def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
+    sizes = [problem.size(part.array.name) for part in problem.vectorisable]
+    element = max(sizes, default=WIDEST_ACCESS_BYTES)
+    given = None if settings.loop_block is None else _points(problem, settings.loop_block)
+
+    def choice(vector_bytes: int) -> Choice:
+        points = given or _default_points(problem, settings, vector_bytes // element)
         many = problem.registers(points) > _MANY_REGISTERS
         threads = settings.threads(_THREADS_WITH_MANY_REGISTERS if many else _THREADS)
-        return Choice(name, points, threads, vector_bytes=vector_bytes)
+        return Choice(f"vector{vector_bytes}" if vector_bytes else "tiled", points, threads, vector_bytes)
 
     if settings.vector_bytes is not None:
-        name = f"vector{settings.vector_bytes}" if settings.vector_bytes else "tiled"
-        return [choice(name, int(settings.vector_bytes)), general]
-
-    if given is not None:
-        vector_bytes = math.gcd(general.points[problem.lead] * widest, WIDEST_ACCESS_BYTES)
+        return [choice(int(settings.vector_bytes))]
+    if given:
+        width = math.gcd(given[problem.lead], WIDEST_ACCESS_BYTES // element)
     else:
-        vector_bytes = WIDEST_ACCESS_BYTES if _vectors_pay(problem) else 0
-        while vector_bytes > widest and (
-            problem.registers(_points(problem, {problem.lead: vector_bytes // widest})) > _budget(settings)
-        ):
-            vector_bytes //= 2
-    if vector_bytes <= widest:
-        return [choice("tiled", 0), general]
-    choices = [choice(f"vector{vector_bytes}", vector_bytes)]
-    one_row = math.prod(choices[0].points.values()) == choices[0].points[problem.lead]
-    if one_row and _one_row_written(problem):
-        return [*choices, replace(choices[0], name="tiled", vectors="one"), general]
-    if vector_bytes // 2 > widest and given is None:  # rows with a halo of one are often half aligned
-        choices.append(choice(f"vector{vector_bytes // 2}", vector_bytes // 2))
-    return [*choices, choice("tiled", 0), general]
+        width = WIDEST_ACCESS_BYTES // element if _vectors_pay(problem) else 1
+        while width > 1 and problem.registers(_points(problem, {problem.lead: width})) > _budget(settings):
+            width //= 2
+    if width == 1:
+        return [choice(0)]
+    widest = choice(width * element)
+    if math.prod(widest.points.values()) == widest.points[problem.lead] and _one_row_written(problem):
+        return [widest, replace(widest, name="peeled", vectors="one")]
+    if width > 2 and not given:  # a halo of one often leaves rows half aligned
+        return [widest, choice(width * element // 2), choice(0)]
+    return [widest, choice(0)]
 
 
 def _points(problem: Problem, given: dict[str, int]) -> dict[str, int]:
@@ -116,9 +117,7 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int) -> di
     limit = min(limit, _WORK // max(problem.facts.work, 1))
     budget = _budget(settings)
     while math.prod(points.values()) * 2 <= limit:
-        larger = [
-            points | {loop: points[loop] * 2} for loop in reversed(loops) if points[loop] < _POINTS_PER_LOOP
-        ]
+        larger = [points | {loop: points[loop] * 2} for loop in loops if points[loop] < _POINTS_PER_LOOP]
         costs = [(problem.registers(option), option) for option in larger]
         registers, best = min(costs, key=lambda cost: cost[0], default=(budget + 1, points))
         if registers > budget or not all(

@@ -37,6 +37,7 @@ class Variant:
     name: str
     arch: str | None
     fast: bool  # promises no aliasing and unit strides
+    small: bool
     nest: Nest
     launch_bounds: tuple[int, ...]
     unrolled: bool
@@ -99,11 +100,14 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         name=choice.name,
         arch=settings.arch.name if settings.arch else None,
         fast=choice.fast,
+        small=choice.small,
         nest=nest,
         launch_bounds=_launch_bounds(settings, choice.threads),
         unrolled=unrolled,
         tiles=tiles,
-        narrow=tuple(a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles),
+        narrow=tuple(
+            a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles
+        ),
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=_alignments(tiles, peel.pacer) if peel else (),

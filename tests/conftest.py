@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from support import Machine, has_gpu, need
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(
+            "CODEGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+        )
+        yield
+
+
+@pytest.fixture(scope="session")
+def host(tmp_path_factory):
+    return Machine(tmp_path_factory.mktemp("specs"), "host")
+
+
+@pytest.fixture(scope="session")
+def gpu(host):
+    need("nvcc")
+    pytest.importorskip("cupy")
+    return Machine(host.folder, "cuda")
+
+
+@pytest.fixture(
+    scope="session", params=["host-cu-32", "host-hip-64", pytest.param("gpu", marks=pytest.mark.gpu)]
+)
+def machine(request, host):
+    if request.param == "gpu":
+        return request.getfixturevalue("gpu")
+    _, source, warp = request.param.split("-")
+    return Machine(host.folder, "host", source, int(warp))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not has_gpu():
+            item.add_marker(pytest.mark.skip(reason="no NVIDIA GPU"))

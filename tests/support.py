@@ -1,0 +1,125 @@
+"""Runs kernels on NumPy arrays, on the host back end or on a GPU."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import codegen
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
+
+
+def need(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+
+
+@cache
+def has_gpu():
+    return (
+        bool(shutil.which("nvidia-smi"))
+        and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+    )
+
+
+def run(*command, cwd=None, ok=True, env=None):
+    environment = {key: value for key, value in os.environ.items() if key != "MAKEFLAGS"} | (env or {})
+    result = subprocess.run([*map(str, command)], cwd=cwd, env=environment, capture_output=True, text=True)
+    assert (result.returncode == 0) == ok, result.stdout + result.stderr
+    return result
+
+
+def command(*arguments, cwd=None, ok=True):
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return run(sys.executable, "-m", "codegen", *arguments, cwd=cwd, ok=ok, env={"PYTHONPATH": path})
+
+
+def write_spec(folder, text, name="spec"):
+    path = folder / f"{name}.toml"
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def kernel(body, args, loops="i", extra="", name="k"):
+    """A kernel's TOML, with a loop for each letter. The body stands on line 3, and `extra` starts on line 5."""
+    pairs = ", ".join(f'{key} = "{value}"' for key, value in args.items())
+    return f"[kernels.{name}]\nloops = {list(loops)}\nbody = '''{body}'''\nargs = {{ {pairs} }}\n{extra}\n"
+
+
+def aligned(count, dtype):
+    """Uninitialised memory that starts on a 256-byte boundary."""
+    size = np.dtype(dtype).itemsize
+    raw = np.empty(count * size + 256, np.uint8)
+    start = -raw.ctypes.data % 256
+    return raw[start : start + count * size].view(dtype)
+
+
+def strided(memory, offset, shape, strides):
+    size = memory.itemsize
+    return np.ndarray(shape, memory.dtype, memory, offset * size, [stride * size for stride in strides])
+
+
+@dataclass(frozen=True)
+class Machine:
+    folder: Path
+    backend: str
+    source: str = "cu"
+    warp: int = 32
+
+    def load(self, spec, **options):
+        return _load(self, spec, tuple(options.items()))
+
+    def call(self, function, box, /, **args):
+        """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
+        if self.backend == "host":
+            return function(box, **args)
+        import cupy
+
+        copies = {}
+
+        def upload(value):
+            if isinstance(value, codegen.Ghosted):
+                return codegen.Ghosted(upload(value.array), value.first)
+            if not isinstance(value, np.ndarray):
+                return value
+            owner = value
+            while getattr(owner, "base", None) is not None:
+                owner = owner.base
+            if id(owner) not in copies:
+                host = owner.reshape(-1, order="A").view(np.uint8)
+                device = cupy.empty(host.size + 256, cupy.uint8)[host.ctypes.data % 256 :][: host.size]
+                device.set(host)
+                copies[id(owner)] = host, device
+            host, device = copies[id(owner)]
+            memory = cupy.cuda.UnownedMemory(device.data.ptr, max(host.size, 1), device, device.device.id)
+            pointer = cupy.cuda.MemoryPointer(
+                memory, value.ctypes.data - host.ctypes.data if value.size else 0
+            )
+            return cupy.ndarray(value.shape, value.dtype, pointer, value.strides)
+
+        try:
+            return function(box, **{name: upload(value) for name, value in args.items()})
+        finally:
+            for host, device in copies.values():
+                host[...] = device.get()
+
+
+@cache
+def _load(machine, spec, options):
+    if isinstance(spec, str):
+        folder = machine.folder / hashlib.sha256(spec.encode()).hexdigest()[:12]
+        folder.mkdir(exist_ok=True)
+        spec = write_spec(folder, spec)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
+        patch.setenv("CXXFLAGS", "-O1 -Werror")
+        return codegen.load(spec, machine.backend, source=machine.source, warp=machine.warp, **dict(options))

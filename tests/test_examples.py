@@ -1,0 +1,166 @@
+"""Every example builds with every compiler, passes its self-test and agrees with NumPy."""
+
+import re
+
+import numpy as np
+import pytest
+from support import EXAMPLES, ROOT, has_gpu, need, run
+
+from codegen import output
+from codegen.pipeline import generate
+
+each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+
+
+@pytest.fixture
+def folder(tmp_path, example):
+    output.write(tmp_path, example.stem, generate(example)[1])
+    return tmp_path
+
+
+def passes(result):
+    return re.search(r"^[1-9]\d* passed, 0 failed", result.stdout, re.MULTILINE)
+
+
+@each_example
+@pytest.mark.parametrize("settings", ["SOURCE=cu WARP=32 SANITIZE=1 CXXFLAGS=-O0", "SOURCE=hip WARP=64"])
+def test_self_test_on_the_host(folder, settings):
+    result = run("make", "-s", "test", "BACKEND=host", *settings.split(), cwd=folder)
+    assert passes(result)
+    assert result.stderr == ""
+
+
+@each_example
+@pytest.mark.parametrize(
+    ("compiler", "backend", "arch"), [("nvcc", "cuda", "sm_90"), ("hipcc", "hip", "gfx90a")]
+)
+def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, compiler, backend, arch):
+    need(compiler)
+    flags = [
+        "NVCCFLAGS=-Xptxas -v -Werror all-warnings -Xcompiler -Werror",
+        "HIPFLAGS=-Werror -Rpass-analysis=kernel-resource-usage",
+    ]
+    program = f"build/{backend}/{example.stem}_test"
+    report = run("make", "-s", program, f"ARCH={arch}", *flags, cwd=folder).stderr
+    stacks = re.findall(
+        r"(?:properties for|Function Name:) (\S+).*?(?:(\d+) bytes stack|bytes/lane\]: (\d+))",
+        report,
+        re.DOTALL,
+    )
+    assert stacks
+    assert [name for name, *size in stacks if "_kernel" in name and "".join(size) != "0"] == []
+    if not has_gpu():
+        assert run(folder / program, ok=False).stderr.endswith("No GPU found.\n")
+
+
+@pytest.mark.gpu
+@each_example
+def test_self_test_on_the_gpu_under_compute_sanitizer(folder, example):
+    assert passes(run("make", "-s", "test", cwd=folder))
+    for tool in ("memcheck", "racecheck"):
+        program = folder / "build" / "cuda" / f"{example.stem}_test"
+        assert passes(run("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", program))
+
+
+@pytest.mark.parametrize("example", [ROOT / "examples" / "heat.toml"])
+def test_the_self_test_finds_a_wrong_variant(folder):
+    source = (folder / "heat.cu").read_text()
+    (folder / "heat.cu").write_text(re.sub(r"u_tile\.load<1, Span<-1, 0>.*", "", source, count=1))
+    assert (
+        "FAILED  laplace: differs" in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False).stdout
+    )
+
+
+def example_library(machine, name):
+    return machine.load(ROOT / "examples" / f"{name}.toml")
+
+
+def random_field(*shape, dtype=np.float64):
+    return np.asfortranarray(np.random.default_rng(shape).random(shape).astype(dtype))
+
+
+def shifted(u, halo, offsets):
+    return u[tuple(slice(halo + by, size - halo + by) for by, size in zip(offsets, u.shape, strict=False))]
+
+
+def ring(u, halo, r=1):
+    return sum(shifted(u, halo, sign * r * unit) for unit in np.eye(u.ndim, dtype=int) for sign in (-1, 1))
+
+
+def assert_interior(machine, function, halo, expected, result, **args):
+    """Calls a kernel on a poisoned output, whose halo must stay so."""
+    shape = next(iter(args.values())).shape
+    out = np.full(shape, np.nan, expected.dtype, order="F")
+    machine.call(function, [(halo, size - halo) for size in shape[:3]], **args, **{result: out})
+    np.testing.assert_allclose(
+        out, np.pad(expected, halo, constant_values=np.nan), rtol=0, atol=100 * np.finfo(out.dtype).eps
+    )
+
+
+def test_heat(machine):
+    u = random_field(38, 13, 11)
+    assert_interior(
+        machine,
+        example_library(machine, "heat").laplace,
+        1,
+        (ring(u, 1) - 6 * shifted(u, 1, [0] * 3)) / 4,
+        "lap",
+        u=u,
+        h=2,
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_stencils(machine, dtype):
+    library = example_library(machine, "stencils")
+    u, prev, speed = (random_field(44, 19, n, dtype=dtype)[:, :, :17] for n in (17, 18, 19))
+    box = sum(
+        dtype(0.01 * (n + 1)) * shifted(u, 1, np.array(at[::-1]) - 1)
+        for n, at in enumerate(np.ndindex(3, 3, 3))
+    )
+    assert_interior(machine, library.box27, 1, box, "v", u=u)
+    weights, centre = (8 / 5, -1 / 5, 8 / 315, -1 / 560), np.s_[4:-4, 4:-4, 4:-4]
+    lap = -205 / 24 * u[centre] + sum(weight * ring(u, 4, r) for r, weight in enumerate(weights, 1))
+    wave = 2 * u[centre] - prev[centre] + speed[centre] * lap
+    assert_interior(machine, library.wave25, 4, wave, "next", u=u, prev=prev, speed=speed)
+
+
+def test_boundaries(machine):
+    library, u = example_library(machine, "boundaries"), random_field(40, 37)
+    expected = u.copy()
+    expected[1:-1, 1:-1] = ring(u, 1) / 4
+    assert_interior(machine, library.jacobi, 0, expected, "next", u=u)
+    expected = np.where(np.indices(u.shape).sum(axis=0) % 2 == 1, expected, u)
+    machine.call(library.red_black, [(1, 39), (1, 36)], u=u, colour=1)
+    np.testing.assert_allclose(u, expected)
+
+    image = np.random.default_rng(0).integers(256, size=(9, 50), dtype=np.uint8)
+    blurred, wide = np.empty_like(image), np.pad(image.astype(int), ((0, 0), (1, 1)), mode="edge")
+    machine.call(library.blur, [(0, 9), (0, 50)], image=image, blurred=blurred)
+    assert (blurred == (wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:] + 2) // 4).all()
+
+
+def test_lattice(machine):
+    f, c = (
+        random_field(36, 12, 9, dtype=np.float32),
+        np.array([[0, 1, 0, -1, 0, 1, -1, -1, 1], [0, 0, 1, 0, -1, 1, 1, -1, -1]]),
+    )
+    arrived = np.stack([shifted(f[:, :, q], 1, -c[:, q]) for q in range(9)], axis=-1)
+    density = arrived.sum(axis=-1, keepdims=True)
+    velocity = arrived @ c.T / density
+    along, weights = 3 * velocity @ c, np.repeat([4 / 9, 1 / 9, 1 / 36], [1, 4, 4])
+    equilibrium = (
+        weights * density * (1 + along + along**2 / 2 - 1.5 * (velocity**2).sum(axis=-1, keepdims=True))
+    )
+    result = np.zeros_like(f)
+    machine.call(example_library(machine, "lattice").step, [(1, 35), (1, 11)], f=f, next=result, omega=0.5)
+    np.testing.assert_allclose(result[1:-1, 1:-1], (arrived + equilibrium) / 2, rtol=1e-5)
+
+
+def test_indirect(machine):
+    library, a, x = example_library(machine, "indirect"), random_field(70, 30), random_field(30)
+    ends, result = np.random.default_rng(0).integers(30, size=(70, 2), dtype=np.int32), np.empty(70)
+    machine.call(library.edge_mean, [(0, 70)], ends=ends, value=x, mean=result)
+    np.testing.assert_allclose(result, x[ends].mean(axis=1))
+    machine.call(library.matvec, [(0, 70)], a=a, x=x, y=result, n=30)
+    np.testing.assert_allclose(result, a @ x)

@@ -1,0 +1,184 @@
+"""Seeded random kernels, schedules, boxes, strides and alignments, against NumPy."""
+
+import math
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from support import ROOT, aligned, kernel, strided
+
+from codegen import Ghosted
+
+TYPES = {"float": np.float32, "double": np.float64, "int16_t": np.int16, "uint8_t": np.uint8}
+GUARD = 64
+
+
+@dataclass
+class Case:
+    """`visits` counts each point. `v` gets a weighted sum of `u`, where a rule allows it."""
+
+    name: str
+    loops: str
+    type: str
+    layout: str
+    offsets: list
+    rule: str
+    schedule: str
+
+    @staticmethod
+    def draw(rng, number):
+        loops = "abcdefgh"[: (1, 2, 3, 3, 2, 4, 3, 8)[number % 8]]
+        layout, radius = rng.choice(["left", "right"]), rng.choice([0, 1, 1, 2]) if len(loops) < 5 else 0
+        offsets = [[rng.randint(-radius, radius) for _ in loops] for _ in range(rng.randint(1, 5))]
+        lead = loops[0 if layout == "left" else -1]
+
+        def table(key, sizes):
+            chosen = {lead, *rng.sample(loops, min(len(loops), 2))}
+            return f"schedule.{key} = {{ {', '.join(f'{loop} = {rng.choice(sizes)}' for loop in sorted(chosen))} }}"
+
+        options = [
+            table("block", [1, 2, 3, 8]),
+            table("loop_block", [1, 2, 3, 4, 4, 8]),
+            f"schedule.block_order = {rng.sample(loops, len(loops))}",
+            f"schedule.panel.{rng.choice(loops)} = 384",
+            "schedule.vector_bytes = false",
+            "index = 'int32'",
+        ]
+        chances = (0.5, 0.5, 0.3, 0.2, 0.1, 0.3) if number % 3 else (0,) * 6
+        schedule = "\n".join(
+            option for option, chance in zip(options, chances, strict=True) if rng.random() < chance
+        )
+        rule = rng.choice(["always", "always", "inside", "odd", "update"])
+        return Case(f"k{number}", loops, rng.choice(list(TYPES)), layout, offsets, rule, schedule)
+
+    def toml(self):
+        point = ", ".join(self.loops)
+        terms = []
+        for weight, offset in enumerate(self.offsets, 1):
+            indices = [f"{loop}{by:+}" for loop, by in zip(self.loops, offset, strict=True)]
+            inside = " && ".join(f"{x} >= u.begin({n}) && u.end({n}) > {x}" for n, x in enumerate(indices))
+            read = f"u({', '.join(indices)})"
+            terms.append(f"{weight} * " + (f"({inside} ? {read} : 0)" if self.rule == "inside" else read))
+        value = " + ".join([*terms, f"({self.loops[-1]} & 3)"])
+        store = {
+            "odd": f"if (({' + '.join(self.loops)}) & 1) v({point}) = {value};",
+            "update": f"if (v({point}) < 4) v({point}) += {value};",
+        }.get(self.rule, f"v({point}) = {value};")
+        array = f"{self.type}[{','.join(':' * len(self.loops))}]"
+        args = {"u": f"in {array}", "v": f"inout {array}", "visits": f"inout {array}"}
+        body = f"visits({point}) += 1; {store}"
+        return kernel(body, args, self.loops, f"layout = '{self.layout}'\n{self.schedule}", self.name)
+
+
+def place(rng, case, shape, first, style):
+    """Random values in a view, and in the memory around it."""
+    axes = list(range(len(shape)))[:: 1 if case.layout == "left" else -1]
+    if style == "any":
+        rng.shuffle(axes)
+    size = np.dtype(TYPES[case.type]).itemsize
+    strides, span, offset = [0] * len(shape), rng.choice([1, 2]) if style == "any" else 1, GUARD
+    for axis in axes:
+        strides[axis], span = span, span * shape[axis]
+        if style == "any" and rng.random() < 0.3:
+            offset, strides[axis] = offset + strides[axis] * (shape[axis] - 1), -strides[axis]
+        if axis == axes[0] and style != "dense":
+            multiple = 16 // size
+            span += -span % multiple + {"aligned": 0, "half": multiple // 2}.get(style, rng.randrange(4))
+    offset += first[axes[0]] % 16 if style in ("aligned", "half", "dense") else rng.randrange(16)
+    memory = aligned(span + 2 * GUARD + 16, TYPES[case.type])
+    memory[:] = np.random.default_rng(rng.getrandbits(32)).integers(0, 8, memory.size)
+    return memory, lambda of: strided(of, offset, shape, strides)
+
+
+def trial(machine, library, case, rng):
+    rank, style = len(case.loops), rng.choice(["aligned", "aligned", "half", "dense", "skewed", "any"])
+    longest = {1: 700, 2: 40, 3: 20, 4: 9}.get(rank, 3)
+    extents = [rng.choice([1, rng.randint(1, longest), longest]) for _ in range(rank)]
+    extents[0 if case.layout == "left" else -1] += rng.choice([0, 33])
+    begins = [rng.randint(-9, 9) for _ in range(rank)]
+    reach = np.abs(case.offsets).max(axis=0)
+    halo = [rng.randint(0, r) if case.rule == "inside" else r for r in reach.tolist()]
+    first, shape = np.subtract(begins, halo).tolist(), np.add(extents, np.multiply(halo, 2)).tolist()
+    arrays = {name: place(rng, case, shape, first, style) for name in ("u", "v", "visits")}
+
+    expected = {name: memory.copy() for name, (memory, _) in arrays.items()}
+    u, v, visits = (view(expected[name]) for name, (_, view) in arrays.items())
+    box = tuple(slice(h, h + n) for h, n in zip(halo, extents, strict=True))
+    indices = np.ix_(*(np.arange(b, b + n) for b, n in zip(begins, extents, strict=True)))
+    padded = np.pad(u.astype(np.int64), [(r - h,) * 2 for r, h in zip(reach, halo, strict=True)])
+    value = indices[-1] & 3
+    for weight, offset in enumerate(case.offsets, 1):
+        window = tuple(slice(r + by, r + by + n) for r, by, n in zip(reach, offset, extents, strict=True))
+        value = value + weight * padded[window]
+    stored = {"odd": sum(indices) & 1, "update": v[box] < 4}.get(case.rule, True)
+    v[box] = np.where(stored, value + (v[box] if case.rule == "update" else 0), v[box])
+    visits[box] += 1
+
+    views = {name: Ghosted(view(memory), tuple(first)) for name, (memory, view) in arrays.items()}
+    machine.call(
+        getattr(library, case.name), [(b, b + n) for b, n in zip(begins, extents, strict=True)], **views
+    )
+    for name, (memory, _) in arrays.items():
+        assert (memory == expected[name]).all(), (
+            f"{name}, {style}, {extents}, {library.last_variant()}\n{case.toml()}"
+        )
+    assert style == "any" or library.last_variant() != "general"
+    return library.last_variant(), math.prod(extents)
+
+
+@pytest.mark.filterwarnings("ignore:.*laid out against")
+@pytest.mark.parametrize("seed", range(4))
+def test_every_point_once_and_nothing_else(machine, seed):
+    rng = random.Random(f"{seed} {machine.backend} {machine.source}")
+    cases = [Case.draw(rng, number) for number in range(12)]
+    library = machine.load("".join(case.toml() for case in cases))
+    ran = Counter(trial(machine, library, case, rng)[0] for case in cases for _ in range(40))
+    assert {"vector16", "tiled", "general"} <= ran.keys(), ran
+
+
+@pytest.mark.parametrize(("pitch", "variant"), [(44, "vector16"), (42, "vector8"), (41, "tiled")])
+def test_the_widest_access_that_the_rows_allow(machine, pitch, variant):
+    library = machine.load(ROOT / "examples" / "stencils.toml")
+    u, v = (strided(aligned(pitch * 144, np.float32), 0, (40, 12, 12), (1, pitch, pitch * 12)) for _ in "uv")
+    u[...] = 1
+    machine.call(library.star7, [(1, 39), (1, 11), (1, 11)], u=u, v=v, centre=2, side=1)
+    assert (v[1:-1, 1:-1, 1:-1] == 8).all()
+    assert library.last_variant() == variant
+
+
+def test_arrays_that_are_misaligned_against_each_other_are_peeled(machine):
+    library = machine.load(ROOT / "examples" / "streams.toml")
+    a, b = aligned(100, np.float32)[1:], aligned(100, np.float32)[:-1]
+    b[:] = range(99)
+    machine.call(library.scale, [(0, 99)], a=a, b=b, s=2)
+    assert a.tolist() == list(range(0, 198, 2))
+    assert library.last_variant() == "peeled"
+
+
+def test_planes_too_large_for_the_cache_are_walked_in_panels(machine):
+    body = "v(i, j, k) += u(i, j, k - 40) + u(i, j, k + 40);"
+    library = machine.load(kernel(body, {"u": "in double[:,:,:]", "v": "inout double[:,:,:]"}, "ijk"))
+    u, v = np.random.default_rng(0).random((83, 401, 200)).T, np.zeros((3, 401, 200)).T
+    machine.call(library.k, [(0, 200), (0, 401), (0, 3)], u=Ghosted(u, (0, 0, -40)), v=v)
+    assert (v == u[:, :, :3] + u[:, :, 80:]).all()
+
+
+@pytest.mark.parametrize(
+    ("source", "arch", "variant", "threads"),
+    [
+        ("cu", "sm_90", "tiled_sm_90", 32),
+        ("cu", "sm_80", "tiled", 16),
+        ("hip", "gfx90a", "tiled_gfx90a", 64),
+        ("hip", "gfx942", "tiled", 48),
+    ],
+)
+def test_overrides_by_vendor_and_architecture(host, source, arch, variant, threads):
+    blocks = "block.i = 16\nhip.block.i = 48\nsm_90.block.i = 32\ngfx90a.block.i = 64"
+    spec = kernel(
+        "a(i) = blockDim.x;", {"a": "out int[:]"}, extra=f"[kernels.k.schedule]\nloop_block = {{}}\n{blocks}"
+    )
+    library, a = type(host)(host.folder, "host", source).load(spec, arch=arch), np.zeros(100, np.int32)
+    library.k([(0, 100)], a)
+    assert (library.last_variant(), set(a.tolist())) == (variant, {threads})

@@ -1,0 +1,106 @@
+"""Each faulty spec, and the message that it gets."""
+
+import pytest
+from support import command, kernel, write_spec
+
+from codegen import SpecError
+from codegen.pipeline import generate
+
+A = {"a": "out float[:]"}
+AB = {"a": "out float[:]", "b": "in float[:]"}
+GOOD = kernel("a(i) = 1;", A)
+
+
+def scheduled(settings, loops="i", body="a(i) = b(i);"):
+    return kernel(body, AB, loops, f"[kernels.k.schedule]\n{settings}")
+
+
+# fmt: off
+FAULTS = [
+    ("", "1: the spec has no 'kernels'; add it"),
+    ("name = 'a'\nname = 'b'", "2: not valid TOML: duplicate key; correct it near column 1"),
+    ("nmae = 'a'\n" + GOOD, "1: unknown key 'nmae' in the spec; did you mean 'name'?"),
+    ("name = 'a b'\n" + GOOD, "1: the name 'a b' is not a C++ name; use ASCII letters"),
+    ("contract = 'no'\n" + GOOD, "1: contract cannot be 'no'; give true or false"),
+    (GOOD + "Layout = 'left'", "6: unknown key 'Layout' in kernels.k; did you mean 'layout'?"),
+    (GOOD + "layout = 'up'", "6: kernels.k.layout cannot be 'up'; give 'left' or 'right'"),
+    (GOOD + "body_file = 'x'", "6: a kernel has both 'body' and 'body_file'; keep one"),
+    ("[kernels.k]\nloops = ['i']", "2: a kernel has no body; add 'body' or 'body_file'"),
+    ("[kernels.k]\nloops = ['i']\nbody_file = 'gone.inc'", "3: cannot read"),
+    ("[kernels.k]\nbody = ''", "2: kernels.k has no 'loops'; add it"),
+    (kernel("", {}, "abcdefghi"), "2: kernels.k.loops cannot be ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i']; give at most 8"),
+    (kernel("", {}, "ii"), "2: loop 'i' is already the name of a loop; choose another name"),
+    (kernel("", {}, name="last_error"), "2: kernel 'last_error' would be exported as spec_last_error, which is taken"),
+    (kernel("", {"a": "out flaot[:]"}), "4: unknown type 'flaot'; did you mean 'float'?"),
+    (kernel("", {"a": "inuot float[:]"}), "4: argument 'a' has the unknown intent 'inuot'; did you mean 'inout'?"),
+    (kernel("", {"a": "float[:]"}), "4: array 'a' has no intent; start it with in, out or inout"),
+    (kernel("", {"a": "out float"}), "4: scalar 'a' cannot be 'out'; a result needs an array"),
+    (kernel("", {"a": "in float[n]"}), "4: array 'a' has the extent 'n'; use ':' or a positive number"),
+    (kernel("", {"a": "in float[:] up"}), "4: array 'a' has the unknown layout 'up'; use left or right"),
+    (kernel("", {"a": "in float[:"}), "4: cannot read argument 'a'"),
+    (kernel("", {"class": "int"}), "4: argument 'class' is already a C or C++ keyword"),
+    (kernel("", {"NULL": "int"}), "4: argument 'NULL' is already a standard macro"),
+    (kernel("", {"M_PI": "int"}), "4: argument 'M_PI' is already a standard macro"),
+    (kernel("", {"warpSize": "int"}), "4: argument 'warpSize' is already built into CUDA and HIP"),
+    (kernel("", {"i_begin": "int"}), "4: argument 'i_begin' is already the name of a loop bound"),
+    (kernel("", {"stream": "int"}), "4: argument 'stream' is already the last parameter"),
+    (kernel("", {f"a{n}": "in float[:,:,:,:]" for n in range(40)}), "2: the arguments of 'k' take"),
+    (GOOD + "constants.c = [[1], [1, 2]]", "6: constant 'c' is not rectangular"),
+    (GOOD + "constants.c = '1 + 1'", "6: constant 'c' is not a number"),
+    (GOOD + "constants.c = { type = 'uint8_t', value = 256 }", "6: constant 'c' has the value 256, which does not fit"),
+    (GOOD + "types.t = ['int', 'int32_t']", "6: type 't' lists one type twice"),
+    (kernel("b(i) = 1;", AB), "3: the body writes to 'b', which is 'in'; make it 'out' or 'inout'"),
+    (kernel("\n\n++b(i);", AB), "5: the body writes to 'b'"),
+    (kernel("a(i, 0) = 1;", A), "3: 'a' has rank 1 but is indexed as a(i, 0); give one index for each axis"),
+    (kernel("a[i] = 1;", A), "3: array 'a' is indexed with []; write a(...)"),
+    (kernel("a(i) = a.end(1);", A), "3: 'a' has no axis 1"),
+    (kernel("i += 1;", A), "3: the body assigns to 'i', which is constant"),
+    (scheduled("blok = { i = 4 }"), "6: unknown key 'blok' in kernels.k.schedule; did you mean 'block'?"),
+    (scheduled("gfx90.block = { i = 4 }"), "6: unknown key 'gfx90' in kernels.k.schedule; did you mean"),
+    (scheduled("block = { j = 4 }"), "6: 'block' names the unknown loop 'j'; use one of i"),
+    (scheduled("block = { i = 0 }"), "6: kernels.k.schedule.block.i cannot be 0; give a number of at least 1"),
+    (scheduled("block = { i = 2048 }"), "6: the block has 2048 threads, but a block has at most 1024"),
+    (scheduled("\nhip.block = { i = 64, j = 32 }", "ij"), "7: the block has 2048 threads"),
+    (scheduled("block.i = 256\nlaunch_bounds.max_threads = 128"), "7: max_threads is 128, but the block has 256"),
+    (scheduled("launch_bounds.max_thread = 1"), "6: unknown key 'max_thread' in kernels.k.schedule.launch_bounds"),
+    (scheduled("launch_bounds.min_blocks_per_sm = 9"), "6: min_blocks_per_sm is 9, but CUDA holds at most 8"),
+    (scheduled("gfx90a.launch_bounds.min_waves_per_eu = 9"), "6: min_waves_per_eu is 9, but gfx90a holds at most 8"),
+    (scheduled("vector_bytes = 12"), "6: no access is 12 bytes wide; use 2, 4, 8, 16 or false"),
+    (scheduled("vector_bytes = 16\nloop_block.i = 3"), "6: k cannot use accesses of 16 bytes with 3"),
+    (scheduled("vector_bytes = 16", body="a(2 * i) = 1;"), "6: k cannot use accesses of 16 bytes: no array is proved"),
+    (scheduled("block_order = ['i']", "ij"), "6: block_order does not name each loop once"),
+    (scheduled("block.j = 4\npanel.j = 6", "ij"), "7: the panel of 6 points along 'j' is no multiple of the 4"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("text", "message"), FAULTS, ids=[message[3:50] for _, message in FAULTS])
+def test_fault(tmp_path, text, message):
+    path = write_spec(tmp_path, text)
+    with pytest.raises(SpecError) as caught:
+        generate(path)
+    assert str(caught.value).startswith(f"{path}:{message}")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"\n# caf\xe9\n", "spec.toml:2: this is not UTF-8 text; save the file as UTF-8\n"),
+        (b"#" * (5 << 20), "spec.toml:1: spec.toml is larger than 4 MiB; split it\n"),
+        (None, "spec.toml:1: cannot read spec.toml: No such file or directory; check the path\n"),
+    ],
+    ids=["encoding", "size", "missing"],
+)
+def test_command_reports_a_fault_and_writes_nothing(tmp_path, content, message):
+    if content:
+        (tmp_path / "spec.toml").write_bytes(content)
+    result = command("emit", "spec.toml", "-o", "out", cwd=tmp_path, ok=False)
+    assert (result.returncode, result.stderr) == (1, message)
+    assert not (tmp_path / "out").exists()
+
+
+def test_mistake_in_a_body_file_points_into_it(tmp_path):
+    (tmp_path / "body.inc").write_text("// one\nb(i) = 0;\n")
+    spec = write_spec(tmp_path, "[kernels.k]\nloops = ['i']\nargs.b = 'in int[:]'\nbody_file = 'body.inc'")
+    with pytest.raises(SpecError, match=r"body\.inc:2: the body writes to 'b'"):
+        generate(spec)
