@@ -20,9 +20,7 @@ _OTHER_SIZES = {1: (2**18, 100_000_007), 3: (64, 301)}
 def _show(name: str, result: dict[str, Any]) -> None:
     peers = ", ".join(f"{peer} {time:.4f}" for peer, time in result["peers"].items())
     share = f"{result['roof_fraction']:6.1%} of the roof"
-    print(
-        f"{name:24} {result['ms']:7.4f} ms {share} {result['speedup']:5.2f}x  {result['variant']:9} {peers}"
-    )
+    print(f"{name:24} {result['ms']:7.4f} ms {share} {result['speedup']:5.2f}x  {result['variant']:9} {peers}")
 
 
 def main(
@@ -33,9 +31,7 @@ def main(
     print(f"{device}: the roof is {rate / 1e9:.3f} TB/s")
     workloads, others = {}, {}
     for workload in LOOPS:
-        workloads[workload.name] = loops.measure(workload, rate, with_torch=with_torch) | {
-            "target": workload.target
-        }
+        workloads[workload.name] = loops.measure(workload, rate, with_torch=with_torch) | {"target": workload.target}
         _show(workload.name, workloads[workload.name])
     for workload in LOOPS:
         for size in _OTHER_SIZES[workload.loops]:

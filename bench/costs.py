@@ -57,9 +57,7 @@ def measure() -> dict[str, Any]:
     _emit(_HEAT)
     ours = _seconds(partial(nvcc, "heat.o", "-c", BUILD / "heat" / "heat.cu"))
     plain = _seconds(partial(nvcc, "plain.o", "-c", ROOT / "bench" / "plain_laplace.cu"))
-    launcher = nvcc(
-        "launch", "-I", BUILD / "heat", ROOT / "bench" / "launch.cu", BUILD / "heat.o", BUILD / "plain.o"
-    )
+    launcher = nvcc("launch", "-I", BUILD / "heat", ROOT / "bench" / "launch.cu", BUILD / "heat.o", BUILD / "plain.o")
     launches = {}
     for interior in (8, 15, 32):
         times = map(float, subprocess.check_output([launcher, str(interior + 2)]).split())

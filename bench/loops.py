@@ -25,9 +25,7 @@ def example(name: str) -> Any:
     return codegen.load(ROOT / "examples" / f"{name}.toml", "cuda")
 
 
-def _call_peer(
-    function: Any, workload: Workload, arrays: dict[str, Any], block: tuple[int, int, int]
-) -> None:
+def _call_peer(function: Any, workload: Workload, arrays: dict[str, Any], block: tuple[int, int, int]) -> None:
     pointers = (ctypes.c_void_p * len(arrays))(*(array.data_ptr() for array in arrays.values()))
     stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
     if status := function(workload.size, (ctypes.c_uint * 3)(*block), stream, pointers):
@@ -54,9 +52,7 @@ def measure(workload: Workload, roof: float, *, with_torch: bool) -> dict[str, A
     times = {}
     for peer, blocks in (("plain", _LINES if workload.loops == 1 else _BLOCKS), ("cub", _LINES[:1])):
         if function := getattr(peers(), f"{peer}_{workload.name}", None):
-            times[peer] = min(
-                checked_time(partial(_call_peer, function, workload, arrays, one)) for one in blocks
-            )
+            times[peer] = min(checked_time(partial(_call_peer, function, workload, arrays, one)) for one in blocks)
     if with_torch:
         # Into an array of its own: asked to write the interior of another, it copies the halo too.
         compiled = torch.compile(workload.formula, dynamic=False)

@@ -50,7 +50,5 @@ def roof() -> float:
 
 def nvcc(product: str, *arguments: str | Path) -> Path:
     BUILD.mkdir(parents=True, exist_ok=True)
-    subprocess.run(
-        ["nvcc", "-std=c++17", "-O2", "-arch=native", *arguments, "-o", BUILD / product], check=True
-    )
+    subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=native", *arguments, "-o", BUILD / product], check=True)
     return BUILD / product

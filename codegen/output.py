@@ -71,13 +71,9 @@ def write(folder: Path, library: str, files: dict[str, str], *, force: bool = Fa
     try:
         found = {path: _find(folder, path) for path in files}
         changed = [path for path, old in found.items() if old is None or old.text != files[path]]
-        obstacles = [
-            (path, _obstacle(old, library)) for path in changed if (old := found[path]) and not force
-        ]
+        obstacles = [(path, _obstacle(old, library)) for path in changed if (old := found[path]) and not force]
         remedy = "emit to another folder, or overwrite it with --force"
-        if faults := [
-            f"{Place(str(folder / path))}: {cause}; {remedy}" for path, cause in obstacles if cause
-        ]:
+        if faults := [f"{Place(str(folder / path))}: {cause}; {remedy}" for path, cause in obstacles if cause]:
             raise OutputError("\n".join(faults))
         for path in changed:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -88,9 +84,7 @@ def write(folder: Path, library: str, files: dict[str, str], *, force: bool = Fa
         for path in _leftovers(folder, library, files):
             (folder / path).unlink(missing_ok=True)
     except OSError as error:
-        raise OutputError(
-            f"{error.filename or folder}: {error.strerror}; choose another output folder"
-        ) from None
+        raise OutputError(f"{error.filename or folder}: {error.strerror}; choose another output folder") from None
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
@@ -108,9 +102,7 @@ def differences(folder: Path, library: str, files: dict[str, str]) -> list[str]:
             elif old.text != text:
                 obstacle = _obstacle(old, library)
                 verdict = (
-                    f"{obstacle}; run codegen emit --force"
-                    if obstacle
-                    else "this file is stale; run codegen emit"
+                    f"{obstacle}; run codegen emit --force" if obstacle else "this file is stale; run codegen emit"
                 )
                 diff = difflib.unified_diff(
                     old.text.splitlines(), text.splitlines(), file, f"{file} (fresh)", lineterm=""

@@ -17,27 +17,30 @@ class Vendor:
     residency_key: str  # the launch bound that is the attribute's second argument
     max_block: tuple[int, int, int]
     max_grid: tuple[int, int, int]
+    tile_registers: int  # how many a thread's tiles may take before its compiler starts to spill
 
 
 CUDA = Vendor(
-    "cuda",
-    "CUDA",
-    "cu",
-    "cuda_runtime.h",
-    "cuda_fp16.h",
-    "min_blocks_per_sm",
-    (1024, 1024, 64),
-    (2**31 - 1, 65535, 65535),
+    name="cuda",
+    title="CUDA",
+    suffix="cu",
+    runtime_header="cuda_runtime.h",
+    half_header="cuda_fp16.h",
+    residency_key="min_blocks_per_sm",
+    max_block=(1024, 1024, 64),
+    max_grid=(2**31 - 1, 65535, 65535),
+    tile_registers=224,
 )
 HIP = Vendor(
-    "hip",
-    "HIP",
-    "hip",
-    "hip/hip_runtime.h",
-    "hip/hip_fp16.h",
-    "min_waves_per_eu",
-    (1024,) * 3,
-    (2**31 - 1,) * 3,
+    name="hip",
+    title="HIP",
+    suffix="hip",
+    runtime_header="hip/hip_runtime.h",
+    half_header="hip/hip_fp16.h",
+    residency_key="min_waves_per_eu",
+    max_block=(1024, 1024, 1024),
+    max_grid=(2**31 - 1,) * 3,
+    tile_registers=160,
 )
 VENDORS = {vendor.name: vendor for vendor in (CUDA, HIP)}
 

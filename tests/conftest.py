@@ -8,9 +8,7 @@ from support import Machine, has_gpu, need
 def _cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "CODEGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
-        )
+        patch.setenv("CODEGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         yield
 
 
@@ -26,9 +24,7 @@ def gpu(host):
     return Machine(host.folder, "cuda")
 
 
-@pytest.fixture(
-    scope="session", params=["host-cu-32", "host-hip-64", pytest.param("gpu", marks=pytest.mark.gpu)]
-)
+@pytest.fixture(scope="session", params=["host-cu-32", "host-hip-64", pytest.param("gpu", marks=pytest.mark.gpu)])
 def machine(request, host):
     if request.param == "gpu":
         return request.getfixturevalue("gpu")

@@ -26,8 +26,7 @@ def need(program):
 @cache
 def has_gpu():
     return (
-        bool(shutil.which("nvidia-smi"))
-        and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+        bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
     )
 
 
@@ -101,9 +100,7 @@ class Machine:
                 copies[id(owner)] = host, device
             host, device = copies[id(owner)]
             memory = cupy.cuda.UnownedMemory(device.data.ptr, max(host.size, 1), device, device.device.id)
-            pointer = cupy.cuda.MemoryPointer(
-                memory, value.ctypes.data - host.ctypes.data if value.size else 0
-            )
+            pointer = cupy.cuda.MemoryPointer(memory, value.ctypes.data - host.ctypes.data if value.size else 0)
             return cupy.ndarray(value.shape, value.dtype, pointer, value.strides)
 
         try:

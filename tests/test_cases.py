@@ -104,9 +104,7 @@ def test_a_ghost_fill_is_a_race_on_a_thicker_box(machine):
     library = machine.load(ROOT / "examples" / "boundaries.toml")
     u = np.asfortranarray(np.arange(24.0).reshape(4, 6))
     expected = u.copy()
-    with pytest.raises(
-        LaunchError, match=r"race: point \(1, \d\) writes u\(i, j\), and point \(0, \d\) reads .*sweep"
-    ):
+    with pytest.raises(LaunchError, match=r"race: point \(1, \d\) writes u\(i, j\), and point \(0, \d\) reads .*sweep"):
         machine.call(library.fill_ghosts, [(0, 2), (0, 6)], u=u)
     assert (u == expected).all()
     machine.call(library.fill_ghosts, [(0, 1), (0, 6)], u=u)

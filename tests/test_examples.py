@@ -31,9 +31,7 @@ def test_self_test_on_the_host(folder, settings):
 
 
 @each_example
-@pytest.mark.parametrize(
-    ("compiler", "backend", "arch"), [("nvcc", "cuda", "sm_90"), ("hipcc", "hip", "gfx90a")]
-)
+@pytest.mark.parametrize(("compiler", "backend", "arch"), [("nvcc", "cuda", "sm_90"), ("hipcc", "hip", "gfx90a")])
 def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, compiler, backend, arch):
     need(compiler)
     flags = [
@@ -66,9 +64,7 @@ def test_self_test_on_the_gpu_under_compute_sanitizer(folder, example):
 def test_the_self_test_finds_a_wrong_variant(folder):
     source = (folder / "heat.cu").read_text()
     (folder / "heat.cu").write_text(re.sub(r"u_tile\.load<1, Span<-1, 0>.*", "", source, count=1))
-    assert (
-        "FAILED  laplace: differs" in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False).stdout
-    )
+    assert "FAILED  laplace: differs" in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False).stdout
 
 
 def example_library(machine, name):
@@ -114,10 +110,7 @@ def test_heat(machine):
 def test_stencils(machine, dtype):
     library = example_library(machine, "stencils")
     u, prev, speed = (random_field(44, 19, n, dtype=dtype)[:, :, :17] for n in (17, 18, 19))
-    box = sum(
-        dtype(0.01 * (n + 1)) * shifted(u, 1, np.array(at[::-1]) - 1)
-        for n, at in enumerate(np.ndindex(3, 3, 3))
-    )
+    box = sum(dtype(0.01 * (n + 1)) * shifted(u, 1, np.array(at[::-1]) - 1) for n, at in enumerate(np.ndindex(3, 3, 3)))
     assert_interior(machine, library.box27, 1, box, "v", u=u)
     weights, centre = (8 / 5, -1 / 5, 8 / 315, -1 / 560), np.s_[4:-4, 4:-4, 4:-4]
     lap = -205 / 24 * u[centre] + sum(weight * ring(u, 4, r) for r, weight in enumerate(weights, 1))
@@ -149,9 +142,7 @@ def test_lattice(machine):
     density = arrived.sum(axis=-1, keepdims=True)
     velocity = arrived @ c.T / density
     along, weights = 3 * velocity @ c, np.repeat([4 / 9, 1 / 9, 1 / 36], [1, 4, 4])
-    equilibrium = (
-        weights * density * (1 + along + along**2 / 2 - 1.5 * (velocity**2).sum(axis=-1, keepdims=True))
-    )
+    equilibrium = weights * density * (1 + along + along**2 / 2 - 1.5 * (velocity**2).sum(axis=-1, keepdims=True))
     result = np.zeros_like(f)
     machine.call(example_library(machine, "lattice").step, [(1, 35), (1, 11)], f=f, next=result, omega=0.5)
     np.testing.assert_allclose(result[1:-1, 1:-1], (arrived + equilibrium) / 2, rtol=1e-5)

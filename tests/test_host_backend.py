@@ -4,9 +4,7 @@ import pytest
 from support import ROOT, run
 
 
-@pytest.mark.parametrize(
-    "flags", ["-DCODEGEN_HOST_WARP=32 -fsanitize=address,undefined", "-DCODEGEN_HOST_WARP=64 -O2"]
-)
+@pytest.mark.parametrize("flags", ["-DCODEGEN_HOST_WARP=32 -fsanitize=address,undefined", "-DCODEGEN_HOST_WARP=64 -O2"])
 def test_cooperating_threads(tmp_path, flags):
     program, stand_in = ROOT / "tests" / "programs" / "cooperate.cpp", ROOT / "generated" / "heat" / "host"
     run(

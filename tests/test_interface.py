@@ -65,7 +65,7 @@ def test_caller(tmp_path, shapes, program, compiler):
 def test_an_incomplete_call_does_not_compile(tmp_path, shapes, arguments, compiles):
     source = tmp_path / "call.cpp"
     source.write_text(
-        f'#include "shapes.h"\nint f(float* a, const float* b, int n) {{ return shapes_shift({arguments}, 1); }}'
+        f'#include "shapes.h"\nint f(float* a, const float* b, int n) {{return shapes_shift({arguments}, 1);}}'
     )
     result = run("g++", "-fsyntax-only", "-I", shapes, source, ok=compiles)
     assert ("error" in result.stderr) != compiles
@@ -73,7 +73,9 @@ def test_an_incomplete_call_does_not_compile(tmp_path, shapes, arguments, compil
 
 def test_two_libraries_each_see_their_own_prelude(tmp_path):
     for name, fields in (("one", "char x;"), ("two", "double x, y;")):
-        prelude = f"prelude = 'struct P {{ {fields} __attribute__((noinline)) int size() {{ return sizeof *this; }} }};'"
+        prelude = (
+            f"prelude = 'struct P {{ {fields} __attribute__((noinline)) int size() {{ return sizeof *this; }} }};'"
+        )
         run(
             "make",
             "BACKEND=host",
@@ -129,8 +131,7 @@ def test_an_overrun_that_depends_on_data_is_found_on_request(tmp_path, settings,
 def test_make_rebuilds_for_other_flags_only(tmp_path):
     folder = emit(tmp_path, kernel("", {}), "idle")
     builds = [
-        "idle.cu" in run("make", "BACKEND=host", warp, cwd=folder).stdout
-        for warp in ("WARP=32", "WARP=32", "WARP=64")
+        "idle.cu" in run("make", "BACKEND=host", warp, cwd=folder).stdout for warp in ("WARP=32", "WARP=32", "WARP=64")
     ]
     assert builds == [True, False, True]
 

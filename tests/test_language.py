@@ -14,10 +14,10 @@ from codegen.spec.dtypes import DTYPES
 
 OUT = {"a": "out double[:]"}
 EVERY_TYPE = kernel(
-    "a(i) = s ? b(i) + s : 0; a(i) *= *&p;",
+    "a(i) = b(i) + s; if constexpr (!std::is_same_v<t, bool>) a(i) *= p;",
     {"a": "out t[:]", "b": "in t[:]", "s": "t", "p": "in t"},
     extra=f"types.t = {list(DTYPES)}",
-).replace("a(i) *= *&p;", "if constexpr (!std::is_same_v<t, bool>) a(i) *= p;")
+)
 
 PRELUDE = """
 constants = { two = 2, third = 0.25, on = true, big = 9000000000, table = [[1, 2], [3, 4]], far = -inf }
@@ -117,10 +117,9 @@ def test_short_floats_round_as_numpy_does(machine, name):
     b = np.arange(65536, dtype=np.uint16).view(dtype)
     exact = b.astype(np.float32)
     halfway = 0x8000 if name == "bfloat16" else 0x1000
-    x = (
-        exact.view(np.uint32)
-        + np.resize(np.array([halfway, halfway, 1, 2 * halfway - 1, 0], np.uint32), 65536)
-    ).view(np.float32)
+    x = (exact.view(np.uint32) + np.resize(np.array([halfway, halfway, 1, 2 * halfway - 1, 0], np.uint32), 65536)).view(
+        np.float32
+    )
     with np.errstate(all="ignore"):
         a, rounded = np.empty_like(b), x.astype(dtype).astype(np.float32)
     machine.call(library.k, [(0, 65536)], a=a, b=b, x=x)
@@ -128,7 +127,7 @@ def test_short_floats_round_as_numpy_does(machine, name):
     np.testing.assert_array_equal(x, exact)
 
 
-@pytest.mark.parametrize(("number", "value"), enumerate(VALUES.values()))
+@pytest.mark.parametrize(("number", "value"), list(enumerate(VALUES.values())))
 def test_body(machine, number, value):
     a = np.zeros(2)
     machine.call(getattr(machine.load(BODIES), f"k{number}"), [(0, 2)], a=a)

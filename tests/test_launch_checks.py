@@ -34,11 +34,7 @@ def verdict(pattern, box, n, views):
     for point in product(*(range(*bounds) for bounds in box)):
         if indices := pattern(*point, n):
             pairs = list(zip(indices, views, strict=True))
-            if any(
-                not 0 <= x < size
-                for index, (_, shape, _) in pairs
-                for x, size in zip(index, shape, strict=True)
-            ):
+            if any(not 0 <= x < size for index, (_, shape, _) in pairs for x, size in zip(index, shape, strict=True)):
                 return "reaches index", []
             touched.append([offset + np.dot(index, strides) for index, (offset, _, strides) in pairs])
     race = any(one is not other and one[0] in other for one in touched for other in touched)

@@ -24,9 +24,7 @@ def emit(spec, folder, **options):
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "generated").iterdir()), ids=lambda folder: folder.name)
 def test_committed_output_is_fresh(folder):
-    assert command("check", ROOT / "examples" / f"{folder.name}.toml", "-o", folder).stdout.endswith(
-        "up to date\n"
-    )
+    assert command("check", ROOT / "examples" / f"{folder.name}.toml", "-o", folder).stdout.endswith("up to date\n")
 
 
 def test_an_edit_is_found_kept_and_overwritten_only_by_force(tmp_path):
@@ -94,9 +92,7 @@ def test_a_file_in_place_of_the_folder_is_an_error(tmp_path):
     [
         lambda text: text.replace("\n", "\r\n"),
         lambda text: "\ufeff" + text,
-        lambda text: text.replace("in double[:,:,:]", " IN  Double [ :, :, : ] Left").replace(
-            "field", "fiéld"
-        ),
+        lambda text: text.replace("in double[:,:,:]", " IN  Double [ :, :, : ] Left").replace("field", "fiéld"),
     ],
     ids=["crlf", "bom", "spacing-and-case"],
 )
@@ -126,6 +122,4 @@ def test_a_file_name_stays_text(tmp_path):
 def test_launch_bounds(tmp_path, bounds, cuda, hip):
     files = generate(write_spec(tmp_path, f"{HALVE}[kernels.k.schedule]\nblock.i = 96\n{bounds}"))[1]
     for source, expected in ((files["spec.cu"], cuda), (files["spec.hip"], hip)):
-        assert source.count("__launch_bounds__" + (expected or "")) == (
-            source.count("__global__") if expected else 0
-        )
+        assert source.count("__launch_bounds__" + (expected or "")) == (source.count("__global__") if expected else 0)

@@ -47,9 +47,7 @@ class Case:
             "index = 'int32'",
         ]
         chances = (0.5, 0.5, 0.3, 0.2, 0.1, 0.3) if number % 3 else (0,) * 6
-        schedule = "\n".join(
-            option for option, chance in zip(options, chances, strict=True) if rng.random() < chance
-        )
+        schedule = "\n".join(option for option, chance in zip(options, chances, strict=True) if rng.random() < chance)
         rule = rng.choice(["always", "always", "inside", "odd", "update"])
         return Case(f"k{number}", loops, rng.choice(list(TYPES)), layout, offsets, rule, schedule)
 
@@ -117,13 +115,9 @@ def trial(machine, library, case, rng):
     visits[box] += 1
 
     views = {name: Ghosted(view(memory), tuple(first)) for name, (memory, view) in arrays.items()}
-    machine.call(
-        getattr(library, case.name), [(b, b + n) for b, n in zip(begins, extents, strict=True)], **views
-    )
+    machine.call(getattr(library, case.name), [(b, b + n) for b, n in zip(begins, extents, strict=True)], **views)
     for name, (memory, _) in arrays.items():
-        assert (memory == expected[name]).all(), (
-            f"{name}, {style}, {extents}, {library.last_variant()}\n{case.toml()}"
-        )
+        assert (memory == expected[name]).all(), f"{name}, {style}, {extents}, {library.last_variant()}\n{case.toml()}"
     assert style == "any" or library.last_variant() != "general"
     return library.last_variant(), math.prod(extents)
 
@@ -176,9 +170,7 @@ def test_planes_too_large_for_the_cache_are_walked_in_panels(machine):
 )
 def test_overrides_by_vendor_and_architecture(host, source, arch, variant, threads):
     blocks = "block.i = 16\nhip.block.i = 48\nsm_90.block.i = 32\ngfx90a.block.i = 64"
-    spec = kernel(
-        "a(i) = blockDim.x;", {"a": "out int[:]"}, extra=f"[kernels.k.schedule]\nloop_block = {{}}\n{blocks}"
-    )
+    spec = kernel("a(i) = blockDim.x;", {"a": "out int[:]"}, extra=f"[kernels.k.schedule]\nloop_block = {{}}\n{blocks}")
     library, a = type(host)(host.folder, "host", source).load(spec, arch=arch), np.zeros(100, np.int32)
     library.k([(0, 100)], a)
     assert (library.last_variant(), set(a.tolist())) == (variant, {threads})

@@ -19,9 +19,7 @@ _MAX_NODES = 100_000
 class Surroundings:
     """The constants and preludes that a body can see."""
 
-    def __init__(
-        self, constants: tuple[Constant, ...], prelude: Source | None, outer: "Surroundings | None"
-    ) -> None:
+    def __init__(self, constants: tuple[Constant, ...], prelude: Source | None, outer: "Surroundings | None") -> None:
         known: dict[str, Value] = {constant.name: of_constant(constant) for constant in constants}
         self.scope: Scope = outer.scope.new_child(known) if outer else ChainMap(known)
         self.preludes: list[Source] = [*(outer.preludes if outer else ()), *filter(None, [prelude])]
@@ -34,9 +32,7 @@ class Surroundings:
                     with suppress(Unproved, RecursionError):
                         reader.declare(node)
             # A lambda of the prelude is not followed: it cannot see an array unless it is given one.
-            self.scope.update(
-                {k: None for k, v in self.scope.maps[0].items() if not isinstance(v, Poly | tuple)}
-            )
+            self.scope.update({k: None for k, v in self.scope.maps[0].items() if not isinstance(v, Poly | tuple)})
 
 
 def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFacts:
@@ -51,15 +47,11 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFac
         _trust_names(body, context, {*walker.scope, *kernel.type_names})
         walker.run(field(parts(body.root)[0], "body"))
     except (Unproved, RecursionError):
-        return BodyFacts(
-            (), mentioned & {array.name for array in kernel.arrays}, frozenset(), mentioned, None
-        )
+        return BodyFacts((), mentioned & {array.name for array in kernel.arrays}, frozenset(), mentioned, None)
     if walker.mistakes:
         raise walker.mistakes[0]
     work = None if walker.long_loops else walker.steps
-    return BodyFacts(
-        tuple(walker.accesses), frozenset(walker.unexplained), frozenset(walker.used), mentioned, work
-    )
+    return BodyFacts(tuple(walker.accesses), frozenset(walker.unexplained), frozenset(walker.used), mentioned, work)
 
 
 def _parameters(kernel: Kernel) -> dict[str, Value]:
@@ -87,11 +79,7 @@ def _trust_parse(body: Source, variables: set[str], arrays: set[str]) -> None:
         owner = node.prev_named_sibling
         words = set(re.findall(r"\w+", text(node)))
         conditional = re.search(r"&&|\|\||\?", text(node)) or words & {"and", "or"}
-        if (
-            conditional
-            or (owner and text(owner) in variables)
-            or (words & arrays and "decltype" not in words)
-        ):
+        if conditional or (owner and text(owner) in variables) or (words & arrays and "decltype" not in words):
             raise Unproved
     if any(text(node) in arrays for node in body.all("type_identifier")):
         raise Unproved

@@ -129,9 +129,7 @@ class Expressions(ABC):
             self.used.add(name)
             is_array = isinstance(value, Arg) and value.rank > 0
             if not is_array and self.use(node) in (Use.WRITE, Use.UPDATE):
-                self._mistake(
-                    node, f"the body assigns to '{name}', which is constant", "copy it to a variable"
-                )
+                self._mistake(node, f"the body assigns to '{name}', which is constant", "copy it to a variable")
         if isinstance(value, Arg) and value.rank == 0:
             self._access(node, value, [Poly()])
             return None
@@ -214,9 +212,7 @@ class Expressions(ABC):
     def _access(self, node: Node, array: Arg, arguments: list[Value]) -> None:
         use = self.use(node)
         if use in (Use.WRITE, Use.UPDATE) and not array.writable:
-            self._mistake(
-                node, f"the body writes to '{array.name}', which is 'in'", "make it 'out' or 'inout'"
-            )
+            self._mistake(node, f"the body writes to '{array.name}', which is 'in'", "make it 'out' or 'inout'")
         if use == Use.ADDRESS or (use == Use.BOUND and self.takes_addresses):
             self.unexplained.add(array.name)
         elif not self.flow.dead:
@@ -229,9 +225,7 @@ class Expressions(ABC):
         splits = [poly and poly.split() for poly in polys]
         counters = [symbol for split in splits if split for symbol in split[0] if symbol.kind == "inner"]
         shared = {symbol for symbol in counters if counters.count(symbol) > 1}  # a diagonal is not a range
-        return tuple(
-            self._index(*split) if split and not shared & split[0].keys() else None for split in splits
-        )
+        return tuple(self._index(*split) if split and not shared & split[0].keys() else None for split in splits)
 
     def _index(self, steps: dict[Symbol, Poly], rest: Poly) -> Index | None:
         first = last = rest

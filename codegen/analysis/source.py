@@ -59,9 +59,7 @@ class Source:
     @cached_property
     def foreign(self) -> bool:
         """Whether it includes a header that may declare anything, macros too."""
-        return any(
-            not _STANDARD_HEADER.fullmatch(text(parts(node)[0])) for node in self.all("preproc_include")
-        )
+        return any(not _STANDARD_HEADER.fullmatch(text(parts(node)[0])) for node in self.all("preproc_include"))
 
     @cached_property
     def references(self) -> bool:

@@ -206,12 +206,7 @@ class Statements(Expressions):
     def _counted(self, node: Node) -> bool:
         """Runs `for (int q = a; q < b; ++q)`, trip by trip if they are few, else once for the whole range."""
         name, test = _counter(node), node.child_by_field_name("condition")
-        if (
-            name is None
-            or test is None
-            or test.type != "binary_expression"
-            or text(field(test, "left")) != name
-        ):
+        if name is None or test is None or test.type != "binary_expression" or text(field(test, "left")) != name:
             return False
         update = field(node, "update")
         size = 1 if update.type == "update_expression" else constant_of(self.value(field(update, "right")))

@@ -52,7 +52,7 @@ def plan_checks(kernel: Kernel, facts: BodyFacts) -> tuple[Check, ...]:
                     array if array in scalars else f"{array}({', '.join(map(_text, indices))})",
                     tuple(bound for bound in region if bound not in holes),
                     {hole.loop: tuple(h.value for h in holes if h.loop == hole.loop) for hole in holes},
-                    tuple(index and _checked(index, kernel.loops) for index in indices),
+                    tuple(_checked(index, kernel.loops) if index else None for index in indices),
                 )
             )
     return tuple(checks)
@@ -60,7 +60,7 @@ def plan_checks(kernel: Kernel, facts: BodyFacts) -> tuple[Check, ...]:
 
 def _apart(index: Index | None) -> tuple[Index | None, tuple[int, int]]:
     """An index without its constant offsets, and those."""
-    length = index and (index.last - index.first).constant
+    length = (index.last - index.first).constant if index else None
     if index is None or length is None:
         return index, (0, 1)
     offset = dict(index.first.terms).get((), 0)
@@ -77,9 +77,7 @@ def _text(index: Index | None) -> str:
     if index is None:
         return "?"
     moving = sum((step * Poly.of(Symbol("loop", loop)) for loop, step in index.steps), Poly())
-    ends = dict.fromkeys(
-        (moving + end).spell(_symbol_text).replace(" ", "") for end in (index.first, index.last)
-    )
+    ends = dict.fromkeys((moving + end).spell(_symbol_text).replace(" ", "") for end in (index.first, index.last))
     return "..".join(ends)
 
 

@@ -81,6 +81,5 @@ def _footprint(array: Arg, accesses: list[Access]) -> Footprint | None:
 def _wide(region: Region) -> bool:
     """False for a face of the box, and for what a scalar switches on."""
     return not any(
-        not bound.loop or (bound.relation == ">=" and bound._replace(relation="<=") in region)
-        for bound in region
+        not bound.loop or (bound.relation == ">=" and bound._replace(relation="<=") in region) for bound in region
     )

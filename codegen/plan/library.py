@@ -75,16 +75,12 @@ class KernelPlan:
     @property
     def unchecked(self) -> list[str]:
         """The arrays with accesses that the launcher cannot check."""
-        return [
-            array.name for array in self.kernel.arrays if array.rank and not self.facts.proved(array.name)
-        ]
+        return [array.name for array in self.kernel.arrays if array.rank and not self.facts.proved(array.name)]
 
     @property
     def overloaded(self) -> bool:
         """Whether C++ can tell the entry points apart by their pointers."""
-        pointers = {
-            tuple(entry.instance.dtypes[a.name] for a in self.kernel.arrays) for entry in self.entries
-        }
+        pointers = {tuple(entry.instance.dtypes[a.name] for a in self.kernel.arrays) for entry in self.entries}
         return bool(self.kernel.type_names) and len(pointers) == len(self.entries)
 
     def private(self, array: Arg) -> bool:
@@ -132,9 +128,7 @@ class Library:
     def type_names(self) -> frozenset[str]:
         """The element types in the interface."""
         instances = [entry.instance for plan in self.kernels for entry in plan.entries]
-        return frozenset(
-            dtype.name for one in instances for dtype in (*one.dtypes.values(), *one.types.values())
-        )
+        return frozenset(dtype.name for one in instances for dtype in (*one.dtypes.values(), *one.types.values()))
 
     @cached_property
     def loop_counts(self) -> list[int]:
@@ -152,17 +146,15 @@ class Library:
         return type_name in self.type_names or type_name in self.words
 
     def variants(self, vendor: str) -> list[Variant]:
-        return [
-            variant for plan in self.kernels for entry in plan.entries for variant in entry.variants[vendor]
-        ]
+        return [variant for plan in self.kernels for entry in plan.entries for variant in entry.variants[vendor]]
 
 
 def plan_library(spec: Spec) -> Library:
-    shared = spec.prelude and Source.of_prelude(spec.prelude)
+    shared = Source.of_prelude(spec.prelude) if spec.prelude else None
     outer = Surroundings(spec.constants, shared, None)
     sources, kernels = [shared] if shared else [], []
     for kernel in spec.kernels:
-        own, body = kernel.prelude and Source.of_prelude(kernel.prelude), Source.of_body(kernel.body)
+        own, body = Source.of_prelude(kernel.prelude) if kernel.prelude else None, Source.of_body(kernel.body)
         sources += [own, body] if own else [body]
         kernels.append(
             _plan_kernel(spec, kernel, analyse(kernel, body, Surroundings(kernel.constants, own, outer)), own)
@@ -185,23 +177,15 @@ def _prelude(source: Source | None) -> Prelude | None:
 
 
 def _plan_kernel(spec: Spec, kernel: Kernel, facts: BodyFacts, prelude: Source | None) -> KernelPlan:
-    size = _FIXED_PARAMETER_BYTES + sum(
-        16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in kernel.args
-    )
+    size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in kernel.args)
     if size > MAX_PARAMETER_BYTES:
-        cause = (
-            f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
-        )
+        cause = f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
         raise SpecError(kernel.place, cause, "join arrays along a component axis, or split the kernel")
     footprints = find_footprints(kernel, facts)
-    entries = tuple(
-        _plan_entry(Problem(kernel, instance, facts, footprints)) for instance in kernel.instances
-    )
+    entries = tuple(_plan_entry(Problem(kernel, instance, facts, footprints)) for instance in kernel.instances)
     visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
     typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
-    return KernelPlan(
-        kernel, facts, footprints, _prelude(prelude), plan_checks(kernel, facts), entries, typed
-    )
+    return KernelPlan(kernel, facts, footprints, _prelude(prelude), plan_checks(kernel, facts), entries, typed)
 
 
 def _plan_entry(problem: Problem) -> Entry:

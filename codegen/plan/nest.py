@@ -44,11 +44,7 @@ class Nest:
     def overshooting(self) -> list[str]:
         """The loops along which a thread may find no point at all."""
         lead_peeled = self.blocked[:1] == [self.lead]
-        return [
-            loop
-            for loop in self.points
-            if len(self.levels_of(loop)) > 1 or (lead_peeled and loop == self.lead)
-        ]
+        return [loop for loop in self.points if len(self.levels_of(loop)) > 1 or (lead_peeled and loop == self.lead)]
 
     def levels_of(self, loop: str) -> list[int]:
         return [number for number, level in enumerate(self.levels) if level.loop == loop]

@@ -49,7 +49,7 @@ class Problem:
         return tuple(
             footprint
             for footprint in self.footprints.values()
-            if (footprint.mostly_read or not footprint.reads)
+            if (footprint.mostly_read or footprint.always_written)
             and (not footprint.writes or footprint.private(self.kernel.loops))
         )
 
@@ -66,9 +66,7 @@ class Problem:
             for loop in self.order[1:]
             for two in [one | {loop: 2}]
             if any(
-                part.reach(loop)
-                and fits(part, two)
-                and plan_tile(part, two).loaded < 2 * plan_tile(part, one).loaded
+                part.reach(loop) and fits(part, two) and plan_tile(part, two).loaded < 2 * plan_tile(part, one).loaded
                 for part in self.tileable
             )
         )

@@ -13,7 +13,6 @@ from codegen.targets import WIDEST_ACCESS_BYTES
 _THREADS = 256
 _THREADS_WITH_MANY_REGISTERS = 128
 _MANY_REGISTERS = 48
-_REGISTERS = 224
 _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
@@ -88,16 +87,14 @@ def _vectors_pay(problem: Problem) -> bool:
     for access in facts.accesses:
         if access.array not in in_vectors:
             gather = not access.writes and len(problem.order) == 1
-            moves = any(
-                problem.lead in dict(index.steps) if index else not gather for index in access.indices
-            )
+            moves = any(problem.lead in dict(index.steps) if index else not gather for index in access.indices)
             if moves:
                 return False
     return True
 
 
 def _budget(settings: Settings) -> int:
-    return min(_REGISTERS, _REGISTER_FILE // settings.resident_threads() * 7 // 8)
+    return min(settings.vendor.tile_registers, _REGISTER_FILE // settings.resident_threads() * 7 // 8)
 
 
 def _one_row_written(problem: Problem) -> bool:
@@ -120,9 +117,7 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int) -> di
         larger = [points | {loop: points[loop] * 2} for loop in loops if points[loop] < _POINTS_PER_LOOP]
         costs = [(problem.registers(option), option) for option in larger]
         registers, best = min(costs, key=lambda cost: cost[0], default=(budget + 1, points))
-        if registers > budget or not all(
-            fits(part, best) or not fits(part, points) for part in problem.tileable
-        ):
+        if registers > budget or not all(fits(part, best) or not fits(part, points) for part in problem.tileable):
             break
         points = best
     return points

@@ -92,11 +92,7 @@ def check_residency(settings: Settings, threads: int) -> None:
     """A compiler drops a bound that its target cannot meet, so one that no target can is refused here."""
     if (wanted := settings.residency) is None:
         return
-    archs = (
-        [settings.arch]
-        if settings.arch
-        else [arch for arch in ARCHS.values() if arch.vendor == settings.vendor]
-    )
+    archs = [settings.arch] if settings.arch else [arch for arch in ARCHS.values() if arch.vendor == settings.vendor]
     most = max(
         min(arch.blocks_per_unit, arch.warps_per_unit // math.ceil(threads / arch.warp))
         if arch.blocks_per_unit

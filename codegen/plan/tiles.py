@@ -46,9 +46,7 @@ class Tile:
     def reach(self) -> list[int]:
         """How many rows away from the thread's first point it goes, along each axis."""
         along_rows = self.footprint.array.axes_fastest_first[0]
-        return [
-            0 if axis == along_rows else max(-begin, end - 1) for axis, (begin, end) in enumerate(self.extent)
-        ]
+        return [0 if axis == along_rows else max(-begin, end - 1) for axis, (begin, end) in enumerate(self.extent)]
 
     @property
     def keep(self) -> Literal["none", "touched", "changed"]:

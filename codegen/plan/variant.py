@@ -44,9 +44,7 @@ class Variant:
     tiles: dict[str, Tile]
     narrow: tuple[str, ...]  # the other arrays, whose rows it finds by 32-bit offsets
     peel: Peel | None
-    ragged: (
-        str | None
-    )  # the loop along which a partial tile masks its points instead of taking the plain route
+    ragged: str | None  # the loop along which a partial tile masks its points instead of taking the plain route
     alignments: tuple[Alignment, ...]
 
     @property
@@ -60,9 +58,7 @@ class Variant:
     def guarded_axis(self, tile: Tile) -> int | None:
         """The axis along which each of a tile's loads is tested against the array's range."""
         loops = tile.footprint.loops
-        needed = (
-            self.ragged in loops and self.ragged is not None and (self.masked or not tile.footprint.certain)
-        )
+        needed = self.ragged in loops and self.ragged is not None and (self.masked or not tile.footprint.certain)
         return loops.index(self.ragged) if needed else None
 
     def may_overhang(self, tile: Tile) -> bool:
@@ -84,13 +80,9 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     anchor = leader.writes[0][leader.array.axes_fastest_first[0]][0] if leader and leader.writes else 0
     if choice.vectors == "one":
         widths = {part.array.name: widths[part.array.name] if part is leader else 1 for part in parts}
-    tiles = {
-        part.array.name: plan_tile(part, choice.points, widths[part.array.name], anchor) for part in parts
-    }
+    tiles = {part.array.name: plan_tile(part, choice.points, widths[part.array.name], anchor) for part in parts}
 
-    widest = max(
-        (tile.width * problem.size(name) for name, tile in tiles.items() if tile.width > 1), default=0
-    )
+    widest = max((tile.width * problem.size(name) for name, tile in tiles.items() if tile.width > 1), default=0)
     if choice.fast and settings.vector_bytes and widest != settings.vector_bytes:
         raise settings.refuse("vector_bytes", *_why_no_vectors(problem, choice))
 
@@ -105,9 +97,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         launch_bounds=_launch_bounds(settings, choice.threads),
         unrolled=unrolled,
         tiles=tiles,
-        narrow=tuple(
-            a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles
-        ),
+        narrow=tuple(a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles),
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=_alignments(tiles, peel.pacer) if peel else (),
@@ -165,8 +155,6 @@ def _rules(tile: Tile, pacer: Footprint) -> list[Alignment]:
         if not one_row or (loop is not None and not shared):
             rules.append(Alignment(name, axis, tile.width))
     rules += [
-        Alignment(pacer.array.name, axis, tile.width)
-        for axis, loop in enumerate(paced)
-        if loop and loop not in loops
+        Alignment(pacer.array.name, axis, tile.width) for axis, loop in enumerate(paced) if loop and loop not in loops
     ]
     return rules

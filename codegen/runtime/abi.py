@@ -53,9 +53,7 @@ def _indices(values: Sequence[Any]) -> tuple[int, ...]:
 
 def box(ranges: Any, loops: Sequence[str]) -> ctypes.Structure:
     try:
-        pairs = [
-            (part.start, part.stop) if isinstance(part, range) and part.step == 1 else part for part in ranges
-        ]
+        pairs = [(part.start, part.stop) if isinstance(part, range) and part.step == 1 else part for part in ranges]
         bounds = [bound for begin, end in pairs for bound in (begin, end)]
         valid = len(pairs) == len(loops) and not any(isinstance(pair, range) for pair in pairs)
     except (TypeError, ValueError):

@@ -29,9 +29,7 @@ def _name(dtype: Any) -> str:
 
 def _in_elements(strides: Sequence[int], size: int) -> list[int]:
     if any(stride % size for stride in strides):
-        raise Unusable(
-            f"has the strides {tuple(strides)}, which are not multiples of its {size} bytes; copy it"
-        )
+        raise Unusable(f"has the strides {tuple(strides)}, which are not multiples of its {size} bytes; copy it")
     return [stride // size for stride in strides]
 
 
@@ -45,11 +43,7 @@ def describe(value: Any) -> Array:
         strides = _in_elements(value.strides, value.itemsize or 1)
         return Array(address, value.shape, strides, _name(value.dtype), not read_only, None)
     if _is_from("torch", "Tensor", value):
-        if (
-            not (value.is_cuda or value.is_cpu)
-            or value.is_neg()
-            or value.layout != sys.modules["torch"].strided
-        ):
+        if not (value.is_cuda or value.is_cpu) or value.is_neg() or value.layout != sys.modules["torch"].strided:
             raise Unusable("is not a plain strided tensor on the CPU or a GPU")
         device = value.get_device() if value.is_cuda else None
         return Array(value.data_ptr(), value.shape, value.stride(), _name(value.dtype), True, device)

@@ -23,24 +23,18 @@ def require_compiler(backend: str) -> str:
     command = os.environ.get(variable) or default
     if found := shutil.which(command.split()[0]):
         return found
-    raise BuildError(
-        f"the {backend} back end needs {command}, which is not on PATH; install it, or set {variable}"
-    )
+    raise BuildError(f"the {backend} back end needs {command}, which is not on PATH; install it, or set {variable}")
 
 
 def make(folder: Path, *arguments: str, include: Path | None = None) -> str:
     """Runs the generated Makefile, unaffected by any `make` that runs this process."""
     if not shutil.which("make"):
         raise BuildError("building needs GNU make, which is not on PATH; install it")
-    environment = {
-        key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "CHECKED", "SANITIZE")
-    }
+    environment = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "CHECKED", "SANITIZE")}
     if include:  # through the environment, a path needs no quoting
         environment["CPATH"] = os.pathsep.join(filter(None, [str(include), environment.get("CPATH")]))
     command = ["make", "--silent", "--no-print-directory", *arguments]
-    result = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
-    )
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         raise BuildError(f"the generated code in {folder} does not build:\n{result.stderr}")
     return result.stdout + result.stderr

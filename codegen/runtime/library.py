@@ -45,14 +45,10 @@ def load(
     )
     for name, given, allowed in choices:
         if given not in allowed:
-            raise BuildError(
-                f"{name} cannot be {given!r}; {suggest(str(given), map(str, filter(None, allowed)))}"
-            )
+            raise BuildError(f"{name} cannot be {given!r}; {suggest(str(given), map(str, filter(None, allowed)))}")
     variables = {"BACKEND": backend, "ARCH": arch, "CHECKED": int(checked), "SOURCE": source, "WARP": warp}
     plan, files = generate(Path(spec))
-    path, built = build_shared(
-        plan, files, Path(spec), {k: str(v) for k, v in variables.items() if v is not None}
-    )
+    path, built = build_shared(plan, files, Path(spec), {k: str(v) for k, v in variables.items() if v is not None})
     return Library(plan.spec, path, built)
 
 
@@ -70,9 +66,7 @@ class Library:
                 (kernel.name, kernel.instances),
                 *((one.name, (one,)) for one in kernel.instances),
             ]:
-                self._kernels[name] = Function(
-                    self, f"{spec.name}_{name}", kernel, instances, backend != "host"
-                )
+                self._kernels[name] = Function(self, f"{spec.name}_{name}", kernel, instances, backend != "host")
 
     def _symbol(self, name: str) -> Any:
         return getattr(self._shared, f"{self._name}_{name}")
@@ -94,9 +88,7 @@ class Library:
 
 
 class Function:
-    def __init__(
-        self, library: Library, name: str, kernel: Kernel, instances: tuple[Instance, ...], gpu: bool
-    ) -> None:
+    def __init__(self, library: Library, name: str, kernel: Kernel, instances: tuple[Instance, ...], gpu: bool) -> None:
         self._library, self._name, self._kernel, self._gpu = library, name, kernel, gpu
         self._names = [arg.name for arg in kernel.args]
         self._arrays = kernel.arrays
@@ -146,9 +138,7 @@ class Function:
         if len(values) == len(positional) + len(named) and values.keys() == set(self._names):
             return values
         if unknown := [name for name in named if name not in self._names]:
-            raise LaunchError(
-                f"{self._name}: there is no argument '{unknown[0]}'; {suggest(unknown[0], self._names)}"
-            )
+            raise LaunchError(f"{self._name}: there is no argument '{unknown[0]}'; {suggest(unknown[0], self._names)}")
         missing = [name for name in self._names if name not in values]
         cause = f"{', '.join(missing)} is missing" if missing else "there are too many arguments"
         raise LaunchError(f"{self._name}: {cause}; pass the box, then {', '.join(self._names)}, each once")
@@ -171,9 +161,7 @@ class Function:
                     ("in host memory", "copy it to the GPU") if self._gpu else ("on a GPU", "load it for one")
                 )
                 runs = "a GPU" if self._gpu else "the host"
-                raise LaunchError(
-                    f"{self._name}: {name} is {place}, but the library runs on {runs}; {remedy}"
-                )
+                raise LaunchError(f"{self._name}: {name} is {place}, but the library runs on {runs}; {remedy}")
         if len({array.device for array in arrays.values()}) > 1:
             places = ", ".join(f"{name} on {array.device}" for name, array in arrays.items())
             raise LaunchError(f"{self._name}: the arrays are on several GPUs ({places}); move them to one")
@@ -183,10 +171,7 @@ class Function:
             if arg.rank > 1:
                 array, axes = arrays[arg.name], arg.axes_fastest_first
                 first, last = axes[0], axes[-1]
-                if (
-                    array.strides[last] == 1 < array.strides[first]
-                    and min(array.shape[first], array.shape[last]) > 1
-                ):
+                if array.strides[last] == 1 < array.strides[first] and min(array.shape[first], array.shape[last]) > 1:
                     other, order = ("right", "Fortran") if arg.layout == "left" else ("left", "C")
                     self._warned = True
                     warnings.warn(

@@ -51,9 +51,7 @@ _ALIASES = {
 }
 
 DTYPES = {dtype.name: dtype for dtype in _ALL}
-SPELLINGS = {
-    spelling: dtype for dtype in _ALL for spelling in (dtype.name, dtype.numpy, *_ALIASES.get(dtype.name, ()))
-}
+SPELLINGS = {spelling: dtype for dtype in _ALL for spelling in (dtype.name, dtype.numpy, *_ALIASES.get(dtype.name, ()))}
 
 
 def find_dtype(text: str) -> DType | None:

@@ -29,9 +29,7 @@ def read_spec(path: Path) -> Spec:
     constants = _constants(table, root, table.types)
     kernels = tuple(_kernel(key, table, root, path, constants) for key in table.kernels)
     _check_symbols(name, kernels)
-    return Spec(
-        name, path.name, table.contract, constants, _code(table.prelude, root["prelude"], path), kernels
-    )
+    return Spec(name, path.name, table.contract, constants, _code(table.prelude, root["prelude"], path), kernels)
 
 
 def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[Constant, ...]) -> Kernel:
@@ -40,9 +38,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[
     layout = table.layout or spec.layout or "left"
     body = _body(table, at, path)
     types = {**_types(spec, root), **_types(table, at)}
-    args = tuple(
-        read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items()
-    )
+    args = tuple(read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items())
     constants = _constants(table, at, types)
 
     # A type of the whole spec multiplies only the kernels that use it.
@@ -98,8 +94,7 @@ def _body(table: KernelTable, at: Cursor, path: Path) -> Code:
 
 def _constants(table: Shared, at: Cursor, type_names: Collection[str]) -> tuple[Constant, ...]:
     return tuple(
-        read_constant(key, value, at["constants"][key].place, type_names)
-        for key, value in table.constants.items()
+        read_constant(key, value, at["constants"][key].place, type_names) for key, value in table.constants.items()
     )
 
 
@@ -113,9 +108,7 @@ def _types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
     return types
 
 
-def _instances(
-    name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor
-) -> tuple[Instance, ...]:
+def _instances(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor) -> tuple[Instance, ...]:
     if (count := math.prod(map(len, types.values()))) > MAX_INSTANCES:
         raise SpecError(at.place, f"'types' gives {count} entry points", f"keep to {MAX_INSTANCES}")
     instances = []
@@ -139,9 +132,7 @@ def _schedules(table: KernelTable, at: Cursor) -> dict[str, ScheduleTable]:
             for loop in value if isinstance(value, dict | list) else ():
                 if loop not in table.loops:
                     place = schedule.at[key][loop].place
-                    raise SpecError(
-                        place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, table.loops)
-                    )
+                    raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, table.loops))
     return schedules
 
 
@@ -157,7 +148,5 @@ def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:
             Namespace().claim(symbol.replace("__", "_"), "entry point", kernel.place)
             taken.add(name)
         for arg in kernel.args:
-            if arg.name.startswith(f"{prefix}_") and arg.name.endswith("_t") or arg.name == f"{prefix}_c":
-                raise SpecError(
-                    kernel.place, f"argument '{arg.name}' is a name of the header's", "choose another"
-                )
+            if (arg.name.startswith(f"{prefix}_") and arg.name.endswith("_t")) or arg.name == f"{prefix}_c":
+                raise SpecError(kernel.place, f"argument '{arg.name}' is a name of the header's", "choose another")

@@ -60,9 +60,7 @@ OVERRIDES = (*VENDORS, *ARCHS)
 if TYPE_CHECKING:
     Schedules = Schedule
 else:
-    Schedules = create_model(
-        "Schedules", __base__=Schedule, **dict.fromkeys(OVERRIDES, (Schedule | None, None))
-    )
+    Schedules = create_model("Schedules", __base__=Schedule, **dict.fromkeys(OVERRIDES, (Schedule | None, None)))
 
 
 class Shared(Table):
@@ -117,9 +115,7 @@ def validate(data: dict[str, Any], root: Cursor) -> SpecTable:
             keys.append(str(key))
     path = ".".join(keys) or "the spec"
     if error["type"] == "unknown_key":
-        raise SpecError(
-            at[context["key"]].place, f"unknown key {context['key']!r} in {path}", context["remedy"]
-        )
+        raise SpecError(at[context["key"]].place, f"unknown key {context['key']!r} in {path}", context["remedy"])
     if error["type"] == "missing":
         raise SpecError(at.place, f"{path} has no '{error['loc'][-1]}'", "add it")
     expected = _EXPECTED.get(error["type"], "a valid value").format(**context)

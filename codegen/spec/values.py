@@ -34,9 +34,7 @@ def read_arg(name: str, text: str, place: Place, layout: Layout, type_names: Col
 
     intent = cast(Intent, words.pop(0).lower()) if words[0].lower() in _INTENTS else None
     if intent is None and len(words) > 1 and words[0].lower() not in SPELLINGS:
-        raise SpecError(
-            place, f"argument '{name}' has the unknown intent {words[0]!r}", suggest(words[0], _INTENTS)
-        )
+        raise SpecError(place, f"argument '{name}' has the unknown intent {words[0]!r}", suggest(words[0], _INTENTS))
     element = _type_name(" ".join(words), place, type_names)
 
     if match["extents"] is None:
@@ -88,9 +86,7 @@ def read_constant(name: str, given: Any, place: Place, type_names: Collection[st
     if dtype and dtype.short_float:
         raise fault(f"cannot be {element}", "make it a float")
     if misfits := [leaf for leaf in leaves if not _fits(leaf, dtype or DTYPES["double"])]:
-        raise fault(
-            f"has the value {misfits[0]}, which does not fit {element}", "change the value or the type"
-        )
+        raise fault(f"has the value {misfits[0]}, which does not fit {element}", "change the value or the type")
     return Constant(name, element, _frozen(given), tuple(shape))
 
 
@@ -99,9 +95,7 @@ def _natural_type(leaves: list[Any]) -> str:
         return "bool"
     if any(isinstance(leaf, float) for leaf in leaves):
         return "double"
-    return next(
-        (name for name in ("int32_t", "int64_t") if all(_fits(x, DTYPES[name]) for x in leaves)), "uint64_t"
-    )
+    return next((name for name in ("int32_t", "int64_t") if all(_fits(x, DTYPES[name]) for x in leaves)), "uint64_t")
 
 
 def _fits(value: float, dtype: DType) -> bool:
