@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import torch
 import typer
 
-from bench import costs, loops
+from bench import costs, loops, mappings
 from bench.timing import ROOT, roof
 from bench.workloads import LOOPS
 
@@ -38,6 +38,11 @@ def main(
             name = f"{workload.name} at {size}"
             others[name] = loops.measure(replace(workload, size=size), rate, with_torch=False)
             _show(name, others[name])
+    by_hand: dict[str, dict[str, Any]] = {"policies": {}, "teams": {}}
+    for case in (*mappings.policies(), *mappings.teams()):
+        name = f"{case.kernel} at {case.size}"
+        by_hand[case.example][name] = mappings.measure(case, rate)
+        _show(name, by_hand[case.example][name])
     results = {
         "device": device,
         "cuda": torch.version.cuda,
@@ -45,6 +50,7 @@ def main(
         "roof_tb_per_s": round(rate / 1e9, 3),
         "workloads": workloads,
         "other_sizes": others,
+        **by_hand,
         "costs": costs.measure(),
     }
     print(json.dumps(results["costs"]))

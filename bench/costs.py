@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from bench.loops import example
+from bench.contenders import example
 from bench.timing import BUILD, ROOT, nvcc
 
 _HEAT = ROOT / "examples" / "heat.toml"
@@ -52,20 +52,24 @@ def _python_call() -> float:
     return round(_seconds(lambda: [call() for _ in range(10_000)]) * 100, 1)
 
 
+def _launches() -> dict[str, dict[str, float]]:
+    _emit(ROOT / "examples" / "policies.toml")
+    sources = [ROOT / "bench" / "launch.cu", ROOT / "bench" / "by_hand.cu", BUILD / "policies" / "policies.cu"]
+    includes = [f"-I{BUILD / name}" for name in ("heat", "policies")]
+    launcher = nvcc("launch", *includes, *sources, BUILD / "heat.o", BUILD / "plain.o")
+    lines = [line.split(",") for line in subprocess.check_output(launcher, text=True).splitlines()]
+    return {name: {"ours": float(ours), "plain": float(plain)} for name, ours, plain in lines}
+
+
 def measure() -> dict[str, Any]:
     BUILD.mkdir(parents=True, exist_ok=True)
     _emit(_HEAT)
     ours = _seconds(partial(nvcc, "heat.o", "-c", BUILD / "heat" / "heat.cu"))
     plain = _seconds(partial(nvcc, "plain.o", "-c", ROOT / "bench" / "plain_laplace.cu"))
-    launcher = nvcc("launch", "-I", BUILD / "heat", ROOT / "bench" / "launch.cu", BUILD / "heat.o", BUILD / "plain.o")
-    launches = {}
-    for interior in (8, 15, 32):
-        times = map(float, subprocess.check_output([launcher, str(interior + 2)]).split())
-        launches[f"{interior}^3"] = dict(zip(("ours", "plain"), (round(t, 2) for t in times), strict=True))
     return {
         "cpus": os.cpu_count(),
         "compile_s": {"ours": ours, "plain": plain},
-        "launch_us": launches,
+        "launch_us": _launches(),
         "python_call_us": _python_call(),
         "emit": {f"{count} kernels": _emit_cost(count) for count in (1, 200)},
     }

@@ -1,5 +1,7 @@
 """The `codegen` command."""
 
+import dataclasses
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +11,8 @@ import typer
 from codegen import output
 from codegen.errors import CodegenError
 from codegen.pipeline import generate
+from codegen.plan.policies import ALIASES, canonical_names, parse
+from codegen.render import render_policies
 
 app = typer.Typer(
     help="Turns loops described in TOML into CUDA and HIP source.",
@@ -57,6 +61,42 @@ def check(spec: SpecPath, folder: Folder) -> None:
         print("".join(reports), end="")
         raise typer.Exit(1)
     print(f"{folder}: up to date")
+
+
+@app.command()
+def report(
+    spec: SpecPath,
+    archs: Annotated[
+        list[str] | None,
+        typer.Option("--arch", metavar="ARCH", help="Repeatable. Default: sm_90 with nvcc, gfx90a with hipcc."),
+    ] = None,
+    args: Annotated[
+        list[str] | None, typer.Option("--arg", metavar="NAME=N", help="An argument that a size depends on.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    fail_on_spill: Annotated[bool, typer.Option("--fail-on-spill", help="Exit with 1 if a variant spills.")] = False,
+) -> None:
+    """Show each variant's schedule, registers, spills and occupancy. Needs a compiler, but no GPU."""
+    from codegen.report import options, rows, tables
+
+    found = rows.report(spec, options.read_archs(archs or []), options.read_scalars(args or []))
+    if as_json:
+        print(json.dumps({"variants": [dataclasses.asdict(row) for row in found]}, indent=2))
+    else:
+        tables.print_report(found)
+    spilling = [row for row in found if row.spill_bytes]
+    if fail_on_spill and spilling:
+        faults = (f"{row.kernel} ({row.variant}) spills {row.spill_bytes} bytes on {row.arch}" for row in spilling)
+        raise CodegenError("\n".join(f"{spec}: {fault}" for fault in faults))
+
+
+@app.command()
+def policies(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Show only these.")] = None,
+) -> None:
+    """List the indexing policies, with the index that each computes."""
+    listed = [policy for name in names or canonical_names() for policy in parse(name)]
+    print(render_policies(listed, {} if names else ALIASES), end="")
 
 
 def main() -> None:

@@ -10,9 +10,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.library import Library
+from codegen.plan.policies import Policy
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel
-from codegen.targets import MAX_THREADS_PER_BLOCK, VENDORS
+from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, VENDORS
 
 # Stands where the user's text ends, until the line's number is known. No UTF-8 file can hold it.
 _RESUME = "\ud800"
@@ -51,6 +52,11 @@ def render(library: Library) -> dict[str, str]:
     return files
 
 
+def render_policies(policies: list[Policy], aliases: Mapping[str, str]) -> str:
+    """Each with the index that a kernel computes for it."""
+    return _environment().get_template("policies.txt.j2").render(policies=policies, aliases=aliases)
+
+
 @cache
 def _environment() -> Environment:
     package = Path(__file__).parent
@@ -65,10 +71,13 @@ def _environment() -> Environment:
         extensions=["jinja2.ext.do"],
     )
     environment.globals.update(
+        archs=ARCHS,
         dtypes=DTYPES,
         index_bits=INDEX_BITS,
         max_threads_per_block=MAX_THREADS_PER_BLOCK,
         resume_lines=_RESUME,
+        usual_threads=USUAL_THREADS,
+        vendors=VENDORS,
         standard_headers=_standard_headers,
     )
     environment.filters.update(

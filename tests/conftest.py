@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from support import Machine, has_gpu, need
+from support import Machine, has_gpu, need, need_hip_headers
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,8 +26,25 @@ def gpu(host):
 
 @pytest.fixture(scope="session", params=["host-cu-32", "host-hip-64", pytest.param("gpu", marks=pytest.mark.gpu)])
 def machine(request, host):
-    if request.param == "gpu":
-        return request.getfixturevalue("gpu")
+    return _machine(request, host)
+
+
+@pytest.fixture(
+    scope="session",
+    params=["host-cu-32", "host-hip-64", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-hip"))],
+)
+def any_machine(request, host):
+    """Also the HIP source on an NVIDIA GPU."""
+    return _machine(request, host)
+
+
+def _machine(request, host):
+    if request.param.startswith("gpu"):
+        gpu = request.getfixturevalue("gpu")
+        if request.param == "gpu":
+            return gpu
+        need_hip_headers()
+        return Machine(host.folder, "cuda", "hip")
     _, source, warp = request.param.split("-")
     return Machine(host.folder, "host", source, int(warp))
 

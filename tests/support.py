@@ -15,12 +15,29 @@ import pytest
 import codegen
 
 ROOT = Path(__file__).parent.parent
+TOOLCHAINS = ROOT / "tests" / "toolchains"
+HIP_ON_NVIDIA = f"-include {TOOLCHAINS / 'hip5_on_cuda13.h'} -Xcompiler -Wno-deprecated-declarations"
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
 
 
 def need(program):
     if not shutil.which(program):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+
+
+def need_hip_headers():
+    if subprocess.run(
+        ["g++", "-E", "-xc++", "-include", "hip/hip_version.h", os.devnull], capture_output=True
+    ).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("HIP's headers are not installed")
+
+
+def newer_hipcc():
+    """The environment for architectures that Debian's hipcc does not know."""
+    need("clang++-22")
+    if not os.environ.get("ROCM_DEVICE_LIBS"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("ROCM_DEVICE_LIBS is not set")
+    return {"HIPCC": str(TOOLCHAINS / "hipcc-clang22")}
 
 
 @cache
@@ -37,9 +54,9 @@ def run(*command, cwd=None, ok=True, env=None):
     return result
 
 
-def command(*arguments, cwd=None, ok=True):
+def command(*arguments, cwd=None, ok=True, env=None):
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return run(sys.executable, "-m", "codegen", *arguments, cwd=cwd, ok=ok, env={"PYTHONPATH": path})
+    return run(sys.executable, "-m", "codegen", *arguments, cwd=cwd, ok=ok, env={"PYTHONPATH": path} | (env or {}))
 
 
 def write_spec(folder, text, name="spec"):
@@ -74,8 +91,9 @@ class Machine:
     source: str = "cu"
     warp: int = 32
 
-    def load(self, spec, **options):
-        return _load(self, spec, tuple(options.items()))
+    def load(self, spec, flags="", **options):
+        """`flags` are nvcc's."""
+        return _load(self, spec, flags, tuple(options.items()))
 
     def call(self, function, box, /, **args):
         """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
@@ -111,7 +129,7 @@ class Machine:
 
 
 @cache
-def _load(machine, spec, options):
+def _load(machine, spec, flags, options):
     if isinstance(spec, str):
         folder = machine.folder / hashlib.sha256(spec.encode()).hexdigest()[:12]
         folder.mkdir(exist_ok=True)
@@ -119,4 +137,5 @@ def _load(machine, spec, options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
         patch.setenv("CXXFLAGS", "-O1 -Werror")
+        patch.setenv("NVCCFLAGS", f"{flags} {HIP_ON_NVIDIA}" if machine.source == "hip" else flags)
         return codegen.load(spec, machine.backend, source=machine.source, warp=machine.warp, **dict(options))

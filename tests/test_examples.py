@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import EXAMPLES, ROOT, has_gpu, need, run
+from support import EXAMPLES, HIP_ON_NVIDIA, ROOT, has_gpu, need, need_hip_headers, run
 
 from codegen import output
 from codegen.pipeline import generate
@@ -27,7 +27,7 @@ def passes(result):
 def test_self_test_on_the_host(folder, settings):
     result = run("make", "-s", "test", "BACKEND=host", *settings.split(), cwd=folder)
     assert passes(result)
-    assert result.stderr == ""
+    assert re.sub(".*ASan doesn't fully support makecontext.*\n", "", result.stderr) == ""
 
 
 @each_example
@@ -46,7 +46,7 @@ def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, com
         re.DOTALL,
     )
     assert stacks
-    assert [name for name, *size in stacks if "_kernel" in name and "".join(size) != "0"] == []
+    assert [name for name, *size in stacks if "_detail4test" not in name and "".join(size) != "0"] == []
     if not has_gpu():
         assert run(folder / program, ok=False).stderr.endswith("No GPU found.\n")
 
@@ -58,6 +58,23 @@ def test_self_test_on_the_gpu_under_compute_sanitizer(folder, example):
     for tool in ("memcheck", "racecheck"):
         program = folder / "build" / "cuda" / f"{example.stem}_test"
         assert passes(run("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", program))
+
+
+@pytest.mark.gpu
+@each_example
+def test_the_hip_source_passes_its_self_test_on_an_nvidia_gpu(folder):
+    need_hip_headers()
+    result = run("make", "-s", "test", "BACKEND=cuda", "SOURCE=hip", f"NVCCFLAGS={HIP_ON_NVIDIA}", cwd=folder)
+    assert passes(result)
+    assert "No GPU" not in result.stdout
+
+
+@pytest.mark.parametrize("example", [ROOT / "examples" / "teams.toml"])
+def test_the_hip_source_builds_for_nvidia(folder):
+    need("nvcc")
+    need_hip_headers()
+    run("make", "-s", "ARCH=sm_90", "SOURCE=hip", f"NVCCFLAGS={HIP_ON_NVIDIA}", cwd=folder)
+    assert "teams.hip" in (folder / "build" / "cuda" / "command").read_text()
 
 
 @pytest.mark.parametrize("example", [ROOT / "examples" / "heat.toml"])
@@ -155,3 +172,30 @@ def test_indirect(machine):
     np.testing.assert_allclose(result, x[ends].mean(axis=1))
     machine.call(library.matvec, [(0, 70)], a=a, x=x, y=result, n=30)
     np.testing.assert_allclose(result, a @ x)
+
+
+def test_policies(any_machine):
+    library, x = example_library(any_machine, "policies"), random_field(320, 20)
+    for name in set(dir(library)) - {"last_error", "last_variant"}:
+        extra = {"width": 50} if name == "run_time_tiles" else {}
+        assert_interior(any_machine, getattr(library, name), 0, 3 * x, "y", x=x, a=3, **extra)
+        assert library.last_variant() == "mapped"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_teams(any_machine, dtype):
+    library = example_library(any_machine, "teams")
+    a, b = random_field(300, 70, dtype=dtype), random_field(70, 67, dtype=dtype)
+    d, u = random_field(8, 8, dtype=dtype), random_field(8, 8, 8, 5, dtype=dtype)
+    for function, box, result, expected, args in [
+        (library.transpose, a.shape, "b", a.T, {"a": a}),
+        (library.matmul, (300, 67), "c", a @ b, {"a": a, "b": b, "n": 70}),
+        (library.contract, [5], "v", np.einsum("xa,yb,zc,abce->xyze", d, d, d, u), {"d": d, "u": u}),
+        (library.normalise, [70], "b", a / np.linalg.norm(a, axis=0), {"a": a, "n": 300}),
+        (library.column_sums, [70], "sums", a.sum(axis=0), {"a": a, "n": 300}),
+    ]:
+        guarded = np.full(np.add(expected.shape, 2), np.nan, dtype, order="F")
+        inside = guarded[(slice(1, -1),) * expected.ndim]
+        any_machine.call(function, [(0, size) for size in box], **args, **{result: inside})
+        np.testing.assert_allclose(guarded, np.pad(expected, 1, constant_values=np.nan), rtol=100 * np.finfo(dtype).eps)
+        assert library.last_variant() == "mapped"

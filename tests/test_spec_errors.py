@@ -9,6 +9,7 @@ from codegen.pipeline import generate
 A = {"a": "out float[:]"}
 AB = {"a": "out float[:]", "b": "in float[:]"}
 GOOD = kernel("a(i) = 1;", A)
+TILED = "tile = {i = 32, j = 32}\npolicy = {i = ['seq', 'thread_x_direct'], j = ['seq', 'thread_y_direct']}"
 
 
 def scheduled(settings, loops="i", body="a(i) = b(i);"):
@@ -70,6 +71,36 @@ FAULTS = [
     (scheduled("vector_bytes = 16", body="a(2 * i) = 1;"), "6: k cannot use accesses of 16 bytes: no array is proved"),
     (scheduled("block_order = ['i']", "ij"), "6: block_order does not name each loop once"),
     (scheduled("block.j = 4\npanel.j = 6", "ij"), "7: the panel of 6 points along 'j' is no multiple of the 4"),
+    (scheduled("block = 'atuo'"), "6: kernels.k.schedule.block cannot be 'atuo'; give a table, such as { name = value }, or 'auto'"),
+    (scheduled("block.i = [8, 0]"), "6: kernels.k.schedule.block.i.1 cannot be 0; give a number of at least 1"),
+    (scheduled("block = 'auto'\nlaunch_bounds.min_blocks_per_sm = 2"), "7: min_blocks_per_sm needs a largest block"),
+    (scheduled("block = 'auto'\npolicy.i = 'block_x_loop'"), '6: the policies leave block = "auto" no count to choose'),
+    (scheduled("policy.i = 'global_x_driect'"), "6: unknown policy 'global_x_driect'; did you mean 'global_x_direct'?"),
+    (scheduled("policy.i = 'cuda_exec<N>'"), "6: cannot read the sizes in the policy 'cuda_exec<N>'"),
+    (scheduled("policy.i = 'thread_masked_loop'"), "6: the policy 'thread_masked_loop' has no valid mask"),
+    (scheduled("policy.i = 'lane_masked_loop<3, 3>'"), "6: the mask of lane_masked_loop<3, 3> reaches past the 32 lanes"),
+    (scheduled("policy.i = 'thread_xy_loop'"), "6: the policy of 'i' is for 2 loops, but 1 have it"),
+    (scheduled("policy = {i = 'global_x_loop', j = 'block_x_loop'}", "ij"), "6: i (global_x_loop) and j (block_x_loop) use"),
+    (scheduled("policy.i = ['block_x_loop', 'seq']"), "6: 'i' has 2 policies; give one; only a loop with a 'tile'"),
+    (scheduled("policy.i = 'block_x_loop'\ntile.i = 4"), "6: 'i' has one policy; give a pair"),
+    (scheduled("policy.i = 'global_z_direct'\nblock.i = 128"), "7: 'i' has 128 threads along z, but CUDA allows at most 64"),
+    (scheduled("policy.i = 'block_y_direct'\ngrid.i = 70000"), "7: 'i' has 70000 blocks along y, but CUDA allows at most 65535"),
+    (scheduled("policy.i = 'seq'\nblock.i = 4"), "7: 'block' gives 'i' 1 count(s), but seq takes 0; leave it out"),
+    (scheduled("policy.i = 'cuda_exec<64>'\nblock.i = 32"), "7: 'i' gives the threads along x a second count"),
+    (scheduled("policy.i = 'block_warp_loop'\nblock.i = 32"), "7: the block has 2048 threads, but a block has at most 1024"),
+    (scheduled(f"{TILED}\nblock = {{i = 32, j = 8}}", "ij"), "7: a tile of j has 32 iterations, but thread_y_direct has 8"),
+    (scheduled(f"{TILED}\nlaunch_bounds.max_threads = 256", "ij"), "8: max_threads is 256, but the direct policies need 1024"),
+    (scheduled("tile.i = 6\nloop_block.i = 4"), "6: a thread takes 4 points along 'i', and its tile is no fixed multiple"),
+    (scheduled("tile.i = 'm'"), "6: the size 'm' names 'm', which is no integer scalar"),
+    (scheduled("tile.i = '4 - 4'"), "6: the size '4 - 4' is 0"),
+    (scheduled("tile.i = '4 +'"), "6: cannot work out the size '4 +'"),
+    (scheduled("hip.tile.i = 4", body="a(i) = i_local;"), "2: the body uses i_local, but 'i' has no tile on CUDA"),
+    (scheduled("tile.i = 4\npanel.i = 4"), "7: 'panel' cannot hold where policies"),
+    (GOOD + "shared.s = 'int[4]'", "6: only a team kernel has shared arrays"),
+    (GOOD + "team = ['t']\nshared.s = 'int[:]'", "7: cannot read shared array 's'"),
+    (GOOD + "team = ['t']\nshared.s = 'double[500, 500]'", "7: the shared arrays take 2000000 bytes, but no GPU gives"),
+    (GOOD + "team = ['a']", "4: argument 'a' is already the name of an inner loop"),
+    (GOOD + "team = ['t']\nschedule.loop_block.i = 2", "7: a team kernel has no 'loop_block'"),
 ]
 # fmt: on
 

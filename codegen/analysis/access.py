@@ -32,6 +32,7 @@ class Access:
     reads: bool
     writes: bool
     flow: Flow
+    inner_steps: tuple[tuple[str, tuple[Poly | None, ...]], ...] = ()  # of each index, along a team's inner loops
 
     @property
     def known(self) -> bool:
@@ -45,6 +46,7 @@ class BodyFacts:
     used: frozenset[str]  # parameters that the body is sure to name
     mentioned: frozenset[str]  # and those that it may
     work: int | None  # syntax nodes on the way through one point; None with a loop of unknown length
+    lengths: dict[str, tuple[Poly | None, ...]]  # of each use of a team's inner loops
 
     def of(self, array: str) -> list[Access]:
         return [access for access in self.accesses if access.array == array]

@@ -5,12 +5,12 @@ from collections import ChainMap
 from contextlib import suppress
 
 from codegen.analysis.access import BodyFacts
-from codegen.analysis.poly import Poly, Symbol
+from codegen.analysis.poly import Poly, Symbol, tile_size
 from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
 from codegen.analysis.syntax import PURE_FUNCTIONS, Unproved, field, is_const, parts, text
-from codegen.analysis.values import Scope, Value, computes_signed, of_constant
-from codegen.spec.model import Constant, Kernel
+from codegen.analysis.values import InnerLoop, Scope, Value, computes_signed, of_constant
+from codegen.spec.model import Arg, Constant, Kernel
 from codegen.spec.names import is_standard_macro
 
 _MAX_NODES = 100_000
@@ -42,16 +42,23 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFac
     foreign = any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
     walker = Statements(body, surroundings.scope.new_child(parameters), context)
+    arrays = {array.name for array in kernel.arrays}
     try:
-        _trust_parse(body, {*walker.scope, *body.declared}, {array.name for array in kernel.arrays})
+        _trust_parse(body, {*walker.scope, *body.declared}, {*arrays, *kernel.team})
         _trust_names(body, context, {*walker.scope, *kernel.type_names})
         walker.run(field(parts(body.root)[0], "body"))
     except (Unproved, RecursionError):
-        return BodyFacts((), mentioned & {array.name for array in kernel.arrays}, frozenset(), mentioned, None)
+        return BodyFacts((), mentioned & arrays, frozenset(), mentioned, None, dict.fromkeys(kernel.team, (None,)))
     if walker.mistakes:
         raise walker.mistakes[0]
-    work = None if walker.long_loops else walker.steps
-    return BodyFacts(tuple(walker.accesses), frozenset(walker.unexplained), frozenset(walker.used), mentioned, work)
+    return BodyFacts(
+        accesses=tuple(access for access in walker.accesses if access.array in arrays),
+        unexplained=frozenset(walker.unexplained & arrays),
+        used=frozenset(walker.used),
+        mentioned=mentioned,
+        work=None if walker.long_loops else walker.steps,
+        lengths={name: tuple(walker.lengths.get(name, ())) for name in kernel.team},
+    )
 
 
 def _parameters(kernel: Kernel) -> dict[str, Value]:
@@ -60,6 +67,13 @@ def _parameters(kernel: Kernel) -> dict[str, Value]:
         parameters[loop] = Poly.of(Symbol("loop", loop))
         parameters[f"{loop}_begin"] = Poly.of(Symbol("begin", loop))
         parameters[f"{loop}_end"] = Poly.of(Symbol("end", loop))
+        parameters |= dict.fromkeys(kernel.tile_names(loop))
+    if kernel.team:
+        parameters |= {"team": None} | {name: InnerLoop(name) for name in kernel.team}
+        for loop in kernel.tiled:  # a team is given the first point of its tile
+            parameters |= {loop: Poly.of(Symbol("opaque", loop)), f"{loop}_size": tile_size(loop)}
+        for shared in kernel.shared:
+            parameters[shared.name] = Arg(shared.name, shared.type, "inout", (None,) * len(shared.extents))
     for arg in kernel.args:
         dtypes = {instance.dtypes[arg.name] for instance in kernel.instances}
         if arg.in_memory:

@@ -12,7 +12,7 @@ from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow, Truth
 from codegen.analysis.poly import Poly, Symbol
 from codegen.analysis.source import Source
 from codegen.analysis.syntax import Unproved, Use, field, holds_indices, operator, parts, text, use_of
-from codegen.analysis.values import Closure, Scope, Value, as_number, as_truth, combine, constant_of
+from codegen.analysis.values import Closure, InnerLoop, Scope, Value, as_number, as_truth, combine, constant_of
 from codegen.errors import SpecError
 from codegen.spec.model import Arg
 
@@ -41,6 +41,8 @@ class Expressions(ABC):
         self.takes_addresses = any(part.takes_addresses for part in context)
         self.flow: Flow = EVERYWHERE
         self.ranges: dict[Symbol, tuple[Poly, Poly]] = {}  # of the local loops' counters
+        self.lengths: dict[str, dict[Poly | None, None]] = {}  # of a team's inner loops
+        self.shared_out: dict[str, Symbol] = {}  # the inner loops that enclose this place, and what they count
         self.accesses: dict[Access, None] = {}
         self.unexplained: set[str] = set()
         self.used: set[str] = set()
@@ -77,6 +79,8 @@ class Expressions(ABC):
             self.invoke(value, None)
         elif isinstance(value, Arg):
             self.unexplained.add(value.name)
+        elif isinstance(value, InnerLoop):
+            self.lengths.setdefault(value.name, {})[value.length] = None
         else:
             return value
         return None
@@ -184,6 +188,8 @@ class Expressions(ABC):
         callee = self.evaluate(function)
         if isinstance(callee, Closure):
             return self.invoke(callee, arguments)
+        if isinstance(callee, InnerLoop):
+            return self._inner_range(node, callee.name, arguments)
         if isinstance(callee, Arg):
             if len(arguments) == callee.rank:
                 self._access(node, callee, arguments)
@@ -193,6 +199,15 @@ class Expressions(ABC):
         elif len(arguments) == 1 and function.type == "identifier":
             return self._cast(function, arguments[0])
         return None
+
+    def _inner_range(self, node: Node, name: str, arguments: list[Value]) -> InnerLoop:
+        if len(arguments) not in (1, 2):
+            self._mistake(node, f"inner loop '{name}' has no range", f"write {name}(end) or {name}(begin, end)")
+            return InnerLoop(name)
+        first = as_number(arguments[0]) if len(arguments) == 2 else Poly()
+        length = as_number(combine(arguments[-1], "-", first))
+        self.lengths.setdefault(name, {})[length] = None
+        return InnerLoop(name, first, length)
 
     def _method(self, function: Node, arguments: list[Value]) -> Value:
         owner, name = field(function, "argument"), text(field(function, "field"))
@@ -218,11 +233,15 @@ class Expressions(ABC):
         elif not self.flow.dead:
             flow = self.flow & SOMEWHERE if use == Use.BOUND else self.flow
             writes = array.writable and use != Use.READ
-            self.accesses[Access(array.name, self._indices(arguments), use != Use.WRITE, writes, flow)] = None
+            polys = [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
+            splits = [poly.split() if poly else None for poly in polys]
+            inner_steps = tuple(
+                (name, tuple(split[0].get(symbol, Poly()) if split else None for split in splits))
+                for name, symbol in self.shared_out.items()
+            )
+            self.accesses[Access(array.name, self._indices(splits), use != Use.WRITE, writes, flow, inner_steps)] = None
 
-    def _indices(self, arguments: list[Value]) -> tuple[Index | None, ...]:
-        polys = [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
-        splits = [poly and poly.split() for poly in polys]
+    def _indices(self, splits: list[tuple[dict[Symbol, Poly], Poly] | None]) -> tuple[Index | None, ...]:
         counters = [symbol for split in splits if split for symbol in split[0] if symbol.kind == "inner"]
         shared = {symbol for symbol in counters if counters.count(symbol) > 1}  # a diagonal is not a range
         return tuple(self._index(*split) if split and not shared & split[0].keys() else None for split in splits)
@@ -230,6 +249,8 @@ class Expressions(ABC):
     def _index(self, steps: dict[Symbol, Poly], rest: Poly) -> Index | None:
         first = last = rest
         for symbol, step in steps.items():
+            if symbol.kind == "opaque":
+                return None
             if symbol.kind == "inner":
                 if step.constant not in (1, -1):
                     return None

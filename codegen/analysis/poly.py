@@ -1,5 +1,6 @@
 """Exact integer expressions over the numbers that a launcher knows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,16 +12,19 @@ _MAX_TERMS = 16
 
 
 class Symbol(NamedTuple):
-    """`begin` and `end` are a loop's, `view_*` an array axis's, and `inner` is a local loop's counter."""
+    """`begin` and `end` are a loop's, `view_*` an array axis's, and `inner` is a local loop's counter.
 
-    kind: Literal["loop", "inner", "begin", "end", "view_begin", "view_end", "scalar"]
+    An `opaque` one differs between teams or threads in a way that the launcher does not know.
+    """
+
+    kind: Literal["loop", "inner", "opaque", "begin", "end", "view_begin", "view_end", "scalar"]
     name: str
     axis: int = 0
     bits: int = INDEX_BITS
 
     @property
     def varies(self) -> bool:
-        return self.kind in ("loop", "inner")
+        return self.kind in ("loop", "inner", "opaque")
 
 
 Monomial = tuple[Symbol, ...]
@@ -72,6 +76,13 @@ class Poly:
             for monomial, factor in self.terms
         )
 
+    @property
+    def names(self) -> set[str]:
+        return {symbol.name for monomial, _ in self.terms for symbol in monomial}
+
+    def evaluate(self, values: dict[str, int]) -> int:
+        return sum(factor * math.prod(values[symbol.name] for symbol in monomial) for monomial, factor in self.terms)
+
     def spell(self, name: Callable[[Symbol], str]) -> str:
         """As infix arithmetic, with the constant last."""
         text = ""
@@ -92,3 +103,14 @@ class Poly:
             else:
                 rest.append((monomial, factor))
         return steps, Poly(tuple(rest))
+
+
+def tile_size(loop: str) -> Poly:
+    """The points in one tile, of which a loop's last may have fewer."""
+    return Poly.of(Symbol("opaque", f"{loop}.size"))
+
+
+def tile_measured_by(length: Poly) -> str | None:
+    """The loop whose `tile_size` this is."""
+    loops = (symbol.name.removesuffix(".size") for symbol in length.split()[0])
+    return next((loop for loop in loops if tile_size(loop) == length), None)

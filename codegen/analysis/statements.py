@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from codegen.analysis.expressions import Expressions
 from codegen.analysis.flow import EVERYWHERE, NOWHERE, SOMEWHERE, Flow, Truth, compare
-from codegen.analysis.poly import Poly, Symbol
+from codegen.analysis.poly import Poly, Symbol, tile_measured_by
 from codegen.analysis.source import Source
 from codegen.analysis.syntax import (
     Unproved,
@@ -23,7 +23,7 @@ from codegen.analysis.syntax import (
     parts,
     text,
 )
-from codegen.analysis.values import Closure, Scope, Value, as_number, as_truth, constant_of
+from codegen.analysis.values import Closure, InnerLoop, Scope, Value, as_number, as_truth, combine, constant_of
 from codegen.spec.model import Arg
 
 _MAX_TRIPS = 64
@@ -192,7 +192,11 @@ class Statements(Expressions):
                 self.declare(initializer)
             else:
                 self.value(initializer)
-        if not (node.type == "for_statement" and self._counted(node)):
+        name = _counter(node) if node.type == "for_statement" else None
+        start = as_number(self.scope[name]) if name else None
+        if not (self._counted(node) if node.type == "for_statement" else self._shared_out(node)):
+            if name:  # where it started still tells how its accesses move from thread to thread
+                self.scope[name] = combine(start, "+", Poly.of(Symbol("opaque", name, self.steps + 1)))
             self._uncounted(node)
         self._exits = outer
         outer.returned |= exits.returned
@@ -225,16 +229,48 @@ class Statements(Expressions):
             return True
 
         self.long_loops = True
-        body = field(node, "body")
-        leaves = any(part.type in ("return_statement", "break_statement") for part in descendants(body))
-        if size != 1 or leaves or first.split()[0] or last.split()[0]:
+        if size != 1 or _leaves(node) or first.split()[0] or last.split()[0]:
             return False
-        counter = Symbol("inner", name, len(self.ranges))
-        low, high = self.ranges[counter] = (first, last) if sign > 0 else (last, first)
-        self.scope[name] = Poly.of(counter)
-        self.flow &= compare(low, "<=", high).holds
+        self.scope[name] = Poly.of(self._over(name, *(first, last)[::sign]))
         self._trip(node)
         return True
+
+    def _over(self, name: str, low: Poly, high: Poly) -> Symbol:
+        """A counter that takes every value from `low` to `high`."""
+        counter = Symbol("inner", name, len(self.ranges))
+        self.ranges[counter] = low, high
+        self.flow &= compare(low, "<=", high).holds
+        return counter
+
+    def _shared_out(self, node: Node) -> bool:
+        """Runs `for (int x : inner(n))`, which a team's threads cover between them, once for its whole range."""
+        right = node.child_by_field_name("right")
+        callee = right and right.child_by_field_name("function")
+        if not right or not callee or not isinstance(self.scope.get(text(callee)), InnerLoop):
+            return False
+        inner = self.evaluate(right)
+        assert isinstance(inner, InnerLoop)
+        self.long_loops = True
+        counter, value = self._inner_counter(inner, whole=not _leaves(node))
+        self._bind(node, field(node, "declarator"), value)
+        outer, self.shared_out = self.shared_out, self.shared_out | {inner.name: counter}
+        self._trip(node)
+        self.shared_out = outer
+        return True
+
+    def _inner_counter(self, inner: InnerLoop, whole: bool) -> tuple[Symbol, Poly]:
+        """What an inner loop counts, and its variable in terms of that."""
+        if whole and inner.first and inner.length:
+            if not inner.first.split()[0] and not inner.length.split()[0]:
+                counter = self._over(inner.name, inner.first, inner.first + inner.length - 1)
+                return counter, Poly.of(counter)
+            loop = tile_measured_by(inner.length)
+            if loop and Symbol("loop", loop) not in self.shared_out.values():  # all teams together cover the box
+                point = Symbol("loop", loop)
+                return point, inner.first + Poly.of(point) - Poly.of(Symbol("opaque", loop))
+        self.flow &= SOMEWHERE
+        counter = Symbol("opaque", inner.name, self.steps)
+        return counter, Poly.of(counter)
 
     def _trip(self, node: Node) -> None:
         self._statement(field(node, "body"))
@@ -244,8 +280,6 @@ class Statements(Expressions):
         """Each part may run any number of times, and what changes in between is unknown."""
         self.long_loops |= node.type != "switch_statement"
         unsure = self.flow & SOMEWHERE
-        if name := node.type == "for_statement" and _counter(node):
-            self.scope[name] = None
         for clause in ("right", "condition", "update"):
             self.flow = unsure
             if part := node.child_by_field_name(clause):
@@ -260,6 +294,10 @@ class Statements(Expressions):
                 if statement != label:
                     self._statement(statement)
         self.flow = unsure
+
+
+def _leaves(loop: Node) -> bool:
+    return any(part.type in ("return_statement", "break_statement") for part in descendants(field(loop, "body")))
 
 
 def _counter(loop: Node) -> str | None:

@@ -21,8 +21,17 @@ class Closure:
     scope: "Scope"
 
 
+@dataclass(frozen=True)
+class InnerLoop:
+    """A team's inner loop and, once it has been called, its range."""
+
+    name: str
+    first: Poly | None = None
+    length: Poly | None = None
+
+
 # A tuple is a constant table, an Arg lies in device memory, and None is anything else.
-Value: TypeAlias = "Poly | Truth | Closure | Arg | tuple[Value, ...] | None"
+Value: TypeAlias = "Poly | Truth | Closure | InnerLoop | Arg | tuple[Value, ...] | None"
 Scope: TypeAlias = "ChainMap[str, Value]"
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")

@@ -5,17 +5,22 @@ from functools import cached_property
 from typing import Literal
 
 from codegen.analysis.access import BodyFacts
+from codegen.analysis.barriers import check_barriers
 from codegen.analysis.body import Surroundings, analyse
+from codegen.analysis.poly import Poly
+from codegen.analysis.sizes import Sizes
 from codegen.analysis.source import Source
 from codegen.errors import SpecError
 from codegen.plan.checks import Check, plan_checks
 from codegen.plan.footprint import Footprint, find_footprints
+from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.schedule import choose
-from codegen.plan.settings import settings_for
+from codegen.plan.settings import Settings, settings_for
+from codegen.plan.team import Shared, inner_loops, plan_shared
 from codegen.plan.variant import Variant, lower
 from codegen.spec.dtypes import DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact
 from codegen.targets import MAX_PARAMETER_BYTES, VENDORS
 
 _FIXED_PARAMETER_BYTES = 600  # the grid and the box, at their largest
@@ -29,12 +34,17 @@ class Prelude:
 
 @dataclass(frozen=True)
 class Parameter:
-    """Of the body. A `pointed` scalar lies in device memory, and `begin` and `end` belong to a loop."""
+    """Of the body. A `pointed` scalar lies in device memory, and a loop has its ends and its tile's facts."""
 
     name: str
-    kind: Literal["loop", "begin", "end", "array", "pointed", "scalar"]
+    kind: Literal["loop", "begin", "end", "array", "pointed", "scalar", "team", "inner", "shared"] | TileFact
     type: str
     loop: str = ""
+
+    @property
+    def generic(self) -> bool:
+        """Whether its type is a template parameter of the body."""
+        return self.kind in ("array", "team", "inner", "shared")
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,12 @@ class Entry:
     instance: Instance
     order: tuple[str, ...]  # of the loops, the one along threads first
     variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
+    shared: tuple[Shared, ...]
+
+    def tiles(self, vendor: str, loop: str) -> list[Poly | None]:
+        """The sizes that a team's tiles have along a loop, on any of a vendor's devices."""
+        nests = [variant.nest for variant in self.variants[vendor]]
+        return list(dict.fromkeys(nest.tiles.get(loop) for nest in nests if isinstance(nest, Mapping)))
 
 
 @dataclass(frozen=True)
@@ -61,16 +77,22 @@ class KernelPlan:
         index = self.kernel.index.name
         parameters = [Parameter(loop, "loop", index) for loop in self.kernel.loops]
         for loop in self.kernel.loops:
-            ends = (
-                Parameter(f"{loop}_begin", "begin", index, loop),
-                Parameter(f"{loop}_end", "end", index, loop),
-            )
-            parameters += [end for end in ends if end.name in self.facts.mentioned]
+            facts = [Parameter(f"{loop}_begin", "begin", index, loop), Parameter(f"{loop}_end", "end", index, loop)]
+            for name, fact in self.kernel.tile_names(loop).items():
+                facts.append(Parameter(name, fact, index if fact == "tile" else "int", loop))
+            parameters += [fact for fact in facts if fact.name in self.facts.mentioned]
         for arg in self.kernel.args:
             parameters.append(
                 Parameter(arg.name, "array" if arg.rank else "pointed" if arg.intent else "scalar", arg.type)
             )
-        return parameters
+        if self.kernel.team:
+            parameters += [Parameter("team", "team", ""), *(Parameter(name, "inner", "") for name in self.kernel.team)]
+        return parameters + [Parameter(array.name, "shared", array.type) for array in self.kernel.shared]
+
+    @property
+    def sees_schedule(self) -> bool:
+        """Whether the body cannot run in a plain loop."""
+        return any(parameter.kind in ("team", "tile", "size", "local") for parameter in self.parameters)
 
     @property
     def unchecked(self) -> list[str]:
@@ -143,7 +165,12 @@ class Library:
         return max(1, *(len(plan.kernel.arrays) for plan in self.kernels))
 
     def uses(self, type_name: str) -> bool:
-        return type_name in self.type_names or type_name in self.words
+        shared = (array for plan in self.kernels for array in plan.kernel.shared)
+        return type_name in self.type_names or type_name in self.words or any(a.type == type_name for a in shared)
+
+    @property
+    def has_teams(self) -> bool:
+        return any(plan.kernel.team for plan in self.kernels)
 
     def variants(self, vendor: str) -> list[Variant]:
         return [variant for plan in self.kernels for entry in plan.entries for variant in entry.variants[vendor]]
@@ -156,9 +183,7 @@ def plan_library(spec: Spec) -> Library:
     for kernel in spec.kernels:
         own, body = Source.of_prelude(kernel.prelude) if kernel.prelude else None, Source.of_body(kernel.body)
         sources += [own, body] if own else [body]
-        kernels.append(
-            _plan_kernel(spec, kernel, analyse(kernel, body, Surroundings(kernel.constants, own, outer)), own)
-        )
+        kernels.append(_plan_kernel(spec, kernel, body, own, Surroundings(kernel.constants, own, outer)))
     return Library(
         spec,
         _prelude(shared),
@@ -176,26 +201,39 @@ def _prelude(source: Source | None) -> Prelude | None:
     return Prelude(Code(text, source.code.place, source.code.label), tuple(includes))
 
 
-def _plan_kernel(spec: Spec, kernel: Kernel, facts: BodyFacts, prelude: Source | None) -> KernelPlan:
+def _plan_kernel(spec: Spec, kernel: Kernel, body: Source, prelude: Source | None, around: Surroundings) -> KernelPlan:
+    facts, sizes = analyse(kernel, body, around), Sizes(kernel, around)
     size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in kernel.args)
     if size > MAX_PARAMETER_BYTES:
         cause = f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
         raise SpecError(kernel.place, cause, "join arrays along a component axis, or split the kernel")
     footprints = find_footprints(kernel, facts)
-    entries = tuple(_plan_entry(Problem(kernel, instance, facts, footprints)) for instance in kernel.instances)
+    targets = [settings for vendor in VENDORS.values() for settings in settings_for(kernel, vendor, sizes)]
+    for settings in targets:
+        _check_tile_names(kernel, facts, settings)
+    entries = tuple(_plan_entry(Problem(kernel, one, facts, footprints), targets, sizes) for one in kernel.instances)
+    nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
+    for inner in dict.fromkeys(tuple(nest.inner if isinstance(nest, Mapping) else ()) for nest in nests):
+        check_barriers(body, around.preludes, inner_loops(inner))
     visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
     typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
     return KernelPlan(kernel, facts, footprints, _prelude(prelude), plan_checks(kernel, facts), entries, typed)
 
 
-def _plan_entry(problem: Problem) -> Entry:
-    variants = {}
-    for vendor in VENDORS.values():
-        lowered: list[Variant] = []
-        for settings in settings_for(problem.kernel, vendor):
-            own = [lower(problem, settings, choice) for choice in choose(problem, settings)]
-            # What follows a fast variant with no condition of its own could never run.
-            last = next(n for n, variant in enumerate(own) if not (variant.small or variant.alignments))
-            lowered += [variant for n, variant in enumerate(own) if n <= last or not variant.fast]
-        variants[vendor.name] = tuple(lowered)
-    return Entry(problem.instance, problem.order, variants)
+def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> None:
+    for loop in kernel.tiled:
+        if loop not in settings.tile and (names := sorted(kernel.tile_names(loop).keys() & facts.mentioned)):
+            cause = f"the body uses {names[0]}, but '{loop}' has no tile on {settings.target}"
+            raise settings.refuse("tile", cause, "give it one for every target")
+
+
+def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entry:
+    variants: dict[str, tuple[Variant, ...]] = dict.fromkeys(VENDORS, ())
+    for settings in targets:
+        own = [lower(problem, settings, choice) for choice in choose(problem, settings)]
+        # What follows a fast variant with no condition of its own could never run.
+        last = next(n for n, variant in enumerate(own) if not variant.conditional)
+        variants[settings.vendor.name] += tuple(
+            variant for n, variant in enumerate(own) if n <= last or not variant.fast
+        )
+    return Entry(problem.instance, problem.order, variants, plan_shared(problem.kernel, problem.instance, sizes))

@@ -23,10 +23,8 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Nest:
+class Blocking:
     points: dict[str, int]  # consecutive ones for each thread, by loop, the lead first
-    levels: tuple[Level, ...]  # the fastest first
-    threads: int
 
     @property
     def volume(self) -> int:
@@ -40,6 +38,12 @@ class Nest:
     def blocked(self) -> list[str]:
         return [loop for loop, points in self.points.items() if points > 1]
 
+
+@dataclass(frozen=True)
+class Nest(Blocking):
+    levels: tuple[Level, ...]  # the fastest first
+    threads: int | None  # in a block; None if occupancy decides
+
     @property
     def overshooting(self) -> list[str]:
         """The loops along which a thread may find no point at all."""
@@ -52,7 +56,7 @@ class Nest:
 
 def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], threads: int) -> Nest:
     """Without a `block`, a block is any run of consecutive threads, so none idles whatever the box's shape."""
-    block = settings.block or {}
+    block = settings.fixed_block
     order = settings.block_order or problem.order
     levels = [Level(loop, "fixed", block[loop]) for loop in problem.order if block.get(loop, 1) > 1]
 
@@ -70,7 +74,7 @@ def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], thre
     levels += [Level(loop, "rest") for loop in order if loop in panels]
     if math.prod([*points.values(), *(level.size for level in levels if level.kind == "fixed")]) > 1 << 26:
         raise settings.refuse("panel", "a panel has more than 2^26 points", "make it smaller")
-    return Nest(points, tuple(levels), threads)
+    return Nest(points, tuple(levels), None if settings.auto_block else threads)
 
 
 def _cache_panel(problem: Problem, points: dict[str, int]) -> dict[str, Level]:

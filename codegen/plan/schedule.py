@@ -1,16 +1,16 @@
 """Fills in what a spec's schedule leaves open. Each result is complete, and becomes one variant."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.tiles import fits
-from codegen.targets import WIDEST_ACCESS_BYTES
+from codegen.targets import USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 # Measured with the benchmark; docs/schedules.md has the reasons.
-_THREADS = 256
 _THREADS_WITH_MANY_REGISTERS = 128
 _MANY_REGISTERS = 48
 _POINTS = 16
@@ -24,24 +24,26 @@ _REGISTER_FILE = 65_536
 class Choice:
     name: str
     points: dict[str, int]  # for each thread, by loop
-    threads: int
+    threads: int  # in a block, where no policy decides
+    reasons: tuple[str, ...]
     vector_bytes: int = 0
     fast: bool = True
-    small: bool = False  # only for a box that cannot fill the GPU
+    small: dict[str, int] = field(default_factory=dict)  # if only for small boxes: the tile that it spares them
     vectors: Literal["all", "one"] = "all"  # one array can always be aligned, by peeling its rows
 
 
 def choose(problem: Problem, settings: Settings) -> list[Choice]:
     """In the order in which the launcher tries them."""
     points = _points(problem, settings.loop_block or {})
-    general = Choice("general", points, settings.threads(_THREADS), fast=False)
+    reason = "it takes any strides, alignment and legal overlap, so it assumes nothing"
+    general = Choice("general", points, settings.threads(USUAL_THREADS), (reason,), fast=False)
     if not problem.kernel.arrays:
         return [general]
     fast = _fast_choices(problem, settings)
-    free = settings.loop_block is None and settings.vector_bytes is None
-    if free and any(choice.points[loop] > 1 for choice in fast for loop in problem.order[1:]):
-        # A thread with a partial tile takes its points one by one, and a small box would wait for that.
-        fast.insert(0, replace(general, name="small", fast=True, small=True))
+    largest = {loop: max(choice.points[loop] for choice in fast) for loop in problem.order} | {problem.lead: 1}
+    if settings.loop_block is None and settings.vector_bytes is None and max(largest.values()) > 1:
+        reason = "a small box cannot fill the GPU with tiles, and would wait for its partial ones"
+        fast.insert(0, replace(general, name="small", reasons=(reason,), fast=True, small=largest))
     return [*fast, general]
 
 
@@ -49,12 +51,15 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
     sizes = [problem.size(part.array.name) for part in problem.vectorisable]
     element = max(sizes, default=WIDEST_ACCESS_BYTES)
     given = None if settings.loop_block is None else _points(problem, settings.loop_block)
+    if settings.mapped and not given:  # a policy gives each thread one point at a time, or one vector
+        given = _points(problem, {problem.lead: max(int(settings.vector_bytes or 0) // element, 1)})
 
     def choice(vector_bytes: int) -> Choice:
         points = given or _default_points(problem, settings, vector_bytes // element)
         many = problem.registers(points) > _MANY_REGISTERS
-        threads = settings.threads(_THREADS_WITH_MANY_REGISTERS if many else _THREADS)
-        return Choice(f"vector{vector_bytes}" if vector_bytes else "tiled", points, threads, vector_bytes)
+        threads = settings.threads(_THREADS_WITH_MANY_REGISTERS if many else USUAL_THREADS)
+        name = f"vector{vector_bytes}" if vector_bytes else "mapped" if settings.mapped else "tiled"
+        return Choice(name, points, threads, tuple(_reasons(problem, settings, points, vector_bytes)), vector_bytes)
 
     if settings.vector_bytes is not None:
         return [choice(int(settings.vector_bytes))]
@@ -67,11 +72,35 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
     if width == 1:
         return [choice(0)]
     widest = choice(width * element)
-    if math.prod(widest.points.values()) == widest.points[problem.lead] and _one_row_written(problem):
-        return [widest, replace(widest, name="peeled", vectors="one")]
+    one_row = math.prod(widest.points.values()) == widest.points[problem.lead] and _one_row_written(problem)
+    if one_row and not settings.mapped:
+        reason = "where arrays are misaligned against each other, the written one alone moves in vectors"
+        return [widest, replace(widest, name="peeled", vectors="one", reasons=(*widest.reasons, reason))]
     if width > 2 and not given:  # a halo of one often leaves rows half aligned
         return [widest, choice(width * element // 2), choice(0)]
     return [widest, choice(0)]
+
+
+def _reasons(problem: Problem, settings: Settings, points: dict[str, int], vector_bytes: int) -> Iterator[str]:
+    if settings.places:
+        yield f"the spec gives {', '.join(sorted(settings.places))}"
+    if settings.auto_block:
+        yield "the block is the one with the most occupancy, of a build that does not spill more"
+    if settings.mapped:
+        if free := [loop for loop in (*problem.order, *problem.kernel.team) if loop not in settings.policy]:
+            yield f"with no policy, the next free axes go to {', '.join(free)}"
+        return
+    if problem.facts.accesses and len(problem.order) > 1:
+        yield f"{problem.lead} runs along threads, since the most bytes are contiguous along it"
+    if unproved := sorted({array.name for array in problem.kernel.arrays if array.rank} - problem.footprints.keys()):
+        yield f"no constant offsets are proved for {', '.join(unproved)}, so each access goes to memory"
+    if vector_bytes:
+        yield f"accesses of {vector_bytes} bytes keep more data in flight for each instruction"
+    if settings.loop_block is None and (blocked := [loop for loop in problem.order[1:] if points[loop] > 1]):
+        gain = "share inputs" if problem.reuse else "keep more loads in flight"
+        yield f"neighbouring points along {' and '.join(blocked)} {gain}"
+    if settings.block is None and not settings.auto_block and problem.registers(points) > _MANY_REGISTERS:
+        yield f"tiles of {problem.registers(points)} registers leave room for few threads, so blocks are small"
 
 
 def _points(problem: Problem, given: dict[str, int]) -> dict[str, int]:

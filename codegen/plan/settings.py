@@ -1,14 +1,16 @@
 """The schedule that a spec gives for one target, checked against that target's limits."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from codegen.errors import SpecError
+from codegen.analysis.poly import Poly
+from codegen.analysis.sizes import Sizes
+from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor
 from codegen.spec.model import Kernel
 from codegen.spec.schema import LaunchBounds, Schedule
-from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, WIDEST_ACCESS_BYTES, Arch, Vendor
+from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch, Vendor
 
 MAX_POINTS_PER_THREAD = 1 << 16
 
@@ -18,65 +20,99 @@ class Settings:
     vendor: Vendor
     arch: Arch | None
     places: dict[str, Cursor]
-    block: dict[str, int] | None = None
+    fallback: Place  # for a key that the spec does not give
+    team: bool
+    auto_block: bool = False
+    block: dict[str, tuple[Poly, ...]] | None = None  # a count for each of a loop's thread axes
+    grid: dict[str, tuple[Poly, ...]] = field(default_factory=dict)
+    tile: dict[str, Poly] = field(default_factory=dict)
+    policy: dict[str, tuple[str, ...]] = field(default_factory=dict)
     loop_block: dict[str, int] | None = None
     launch_bounds: LaunchBounds | Literal[False] | None = None
     vector_bytes: int | Literal[False] | None = None
     block_order: list[str] | None = None
     panel: dict[str, int] | None = None
 
-    def refuse(self, key: str, cause: str, remedy: str) -> SpecError:
-        return SpecError(self.places[key].place, cause, remedy)
+    def refuse(self, key: str, cause: str, remedy: str, loop: str = "") -> SpecError:
+        return SpecError(self.places[key][loop].place if key in self.places else self.fallback, cause, remedy)
+
+    @property
+    def target(self) -> str:
+        return self.arch.name if self.arch else self.vendor.title
+
+    @property
+    def archs(self) -> list[Arch]:
+        return [self.arch] if self.arch else [arch for arch in ARCHS.values() if arch.vendor == self.vendor]
+
+    @property
+    def mapped(self) -> bool:
+        """Whether loops go to the hardware's axes by policies, instead of being numbered as one."""
+        plain = all(len(counts) == 1 and counts[0].constant for counts in (self.block or {}).values())
+        return bool(self.team or self.policy or self.tile or self.grid) or not plain
+
+    @property
+    def fixed_block(self) -> dict[str, int]:
+        """The threads along each loop, as far as they are known now."""
+        return {loop: math.prod(count.constant or 1 for count in counts) for loop, counts in (self.block or {}).items()}
 
     @property
     def bounds(self) -> LaunchBounds:
         return self.launch_bounds or LaunchBounds()
 
-    @property
-    def residency(self) -> int | None:
-        """The second argument of `__launch_bounds__`, which means something else to each vendor."""
-        value: int | None = getattr(self.bounds, self.vendor.residency_key)
-        return value
-
     def threads(self, default: int) -> int:
-        if self.block is not None:
-            return math.prod(self.block.values())
+        if self.block is not None and not self.team:  # a team's inner loops may count the same threads
+            return math.prod(self.fixed_block.values())
         return min(default, self.bounds.max_threads or default)
 
     def resident_threads(self) -> int:
         """How many threads, at the least, must share a multiprocessor's registers."""
-        threads = self.bounds.max_threads or self.threads(256)
+        threads = self.bounds.max_threads or self.threads(USUAL_THREADS)
         blocks = threads * (self.bounds.min_blocks_per_sm or 1)
         return max(blocks, 128 * (self.bounds.min_waves_per_eu or 1))
 
+    def check_threads(self, threads: int, key: str = "block", need: str = "the block has") -> None:
+        limit = f"a block has at most {MAX_THREADS_PER_BLOCK}"
+        if threads > MAX_THREADS_PER_BLOCK:
+            raise self.refuse(key, f"{need} {threads} threads, but {limit}", "make it smaller")
+        most = self.bounds.max_threads
+        if most and most > MAX_THREADS_PER_BLOCK:
+            raise self.refuse("launch_bounds", f"max_threads is {most}, but {limit}", "lower it")
+        if most and most < threads:
+            cause = f"max_threads is {most}, but {need} {threads} threads"
+            raise self.refuse("launch_bounds", cause, "raise it, or leave it out")
 
-def settings_for(kernel: Kernel, vendor: Vendor) -> list[Settings]:
+
+def settings_for(kernel: Kernel, vendor: Vendor, sizes: Sizes) -> list[Settings]:
     """One for each architecture that has an override, then the one for the vendor's other devices."""
     archs = [arch for arch in ARCHS.values() if arch.vendor == vendor and arch.name in kernel.schedules]
-    return [_merged(kernel, vendor, arch) for arch in (*archs, None)]
+    return [_merged(kernel, vendor, arch, sizes) for arch in (*archs, None)]
 
 
-def _merged(kernel: Kernel, vendor: Vendor, arch: Arch | None) -> Settings:
+def _merged(kernel: Kernel, vendor: Vendor, arch: Arch | None, sizes: Sizes) -> Settings:
     values, places = {}, {}
     for target in ("", vendor.name, *([arch.name] if arch else [])):
         if table := kernel.schedules.get(target):
             for key in table.settings.model_fields_set & Schedule.model_fields.keys():
                 values[key], places[key] = getattr(table.settings, key), table.at[key]
-    settings = Settings(vendor, arch, places, **values)
+    if values.get("block") == "auto":
+        values |= {"block": None, "auto_block": True}
+    for key in ("block", "grid", "tile", "policy"):
+        if values.get(key):
+            values[key] = {loop: _read(key, one, places[key][loop].place, sizes) for loop, one in values[key].items()}
+    settings = Settings(vendor, arch, places, kernel.place, bool(kernel.team), **values)
     _check(settings, kernel)
     return settings
 
 
+def _read(key: str, given: Any, place: Place, sizes: Sizes) -> object:
+    if key == "tile":
+        return sizes.read(given, place)
+    listed = given if isinstance(given, list) else [given]
+    return tuple(listed if key == "policy" else (sizes.read(one, place) for one in listed))
+
+
 def _check(settings: Settings, kernel: Kernel) -> None:
-    limit = f"a block has at most {MAX_THREADS_PER_BLOCK}"
-    threads, most = settings.threads(1), settings.bounds.max_threads
-    if threads > MAX_THREADS_PER_BLOCK:
-        raise settings.refuse("block", f"the block has {threads} threads, but {limit}", "make it smaller")
-    if most and most > MAX_THREADS_PER_BLOCK:
-        raise settings.refuse("launch_bounds", f"max_threads is {most}, but {limit}", "lower it")
-    if most and most < threads:
-        cause = f"max_threads is {most}, but the block has {threads} threads"
-        raise settings.refuse("launch_bounds", cause, "raise it, or leave it out")
+    settings.check_threads(settings.threads(1))
     if (points := math.prod((settings.loop_block or {}).values())) > MAX_POINTS_PER_THREAD:
         cause = f"loop_block gives a thread {points} points"
         raise settings.refuse("loop_block", cause, f"keep to {MAX_POINTS_PER_THREAD}")
@@ -86,20 +122,10 @@ def _check(settings: Settings, kernel: Kernel) -> None:
     if settings.block_order is not None and sorted(settings.block_order) != sorted(kernel.loops):
         cause = "block_order does not name each loop once"
         raise settings.refuse("block_order", cause, f"list {', '.join(kernel.loops)}, the fastest first")
-
-
-def check_residency(settings: Settings, threads: int) -> None:
-    """A compiler drops a bound that its target cannot meet, so one that no target can is refused here."""
-    if (wanted := settings.residency) is None:
-        return
-    archs = [settings.arch] if settings.arch else [arch for arch in ARCHS.values() if arch.vendor == settings.vendor]
-    most = max(
-        min(arch.blocks_per_unit, arch.warps_per_unit // math.ceil(threads / arch.warp))
-        if arch.blocks_per_unit
-        else arch.warps_per_unit
-        for arch in archs
-    )
-    if wanted > most:
-        target = settings.arch.name if settings.arch else settings.vendor.title
-        cause = f"{settings.vendor.residency_key} is {wanted}, but {target} holds at most {most}"
-        raise settings.refuse("launch_bounds", f"{cause} with blocks of {threads} threads", "lower it")
+    for key in ("block_order", "panel"):
+        if settings.mapped and getattr(settings, key):
+            cause = f"'{key}' cannot hold where policies, tiles or a grid give each loop its axes"
+            raise settings.refuse(key, cause, "leave it out; blocks run along x first, then y, then z")
+    for key in ("loop_block", "vector_bytes"):
+        if settings.team and getattr(settings, key):
+            raise settings.refuse(key, f"a team kernel has no '{key}'", "give its teams several points with 'tile'")

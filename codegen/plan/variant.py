@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from codegen.plan.bounds import Bounds, plan_bounds
 from codegen.plan.footprint import Footprint
+from codegen.plan.mapping import Mapping, plan_mapping
 from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.schedule import Choice
-from codegen.plan.settings import Settings, check_residency
+from codegen.plan.settings import Settings
 from codegen.plan.tiles import Tile, fits, plan_tile
 
 MAX_UNROLLED_POINTS = 64
@@ -37,15 +39,31 @@ class Variant:
     name: str
     arch: str | None
     fast: bool  # promises no aliasing and unit strides
-    small: bool
-    nest: Nest
-    launch_bounds: tuple[int, ...]
+    small: dict[str, int]
+    nest: Nest | Mapping
+    auto_block: bool
+    bounds: Bounds
     unrolled: bool
     tiles: dict[str, Tile]
     narrow: tuple[str, ...]  # the other arrays, whose rows it finds by 32-bit offsets
     peel: Peel | None
     ragged: str | None  # the loop along which a partial tile masks its points instead of taking the plain route
     alignments: tuple[Alignment, ...]
+    reasons: tuple[str, ...]
+
+    @property
+    def mapped(self) -> bool:
+        return isinstance(self.nest, Mapping)
+
+    @property
+    def peeled(self) -> bool:
+        """A policy says which thread takes which point, so under one the box itself must start aligned."""
+        return self.peel is not None and not self.mapped
+
+    @property
+    def conditional(self) -> bool:
+        """Whether it needs more than every fast variant does."""
+        return bool(self.small or self.alignments or (self.peel and self.mapped))
 
     @property
     def label(self) -> str:
@@ -72,7 +90,11 @@ class Variant:
 
 
 def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
-    nest = plan_nest(problem, settings, choice.points, choice.threads)
+    nest: Nest | Mapping
+    if settings.mapped:
+        nest = plan_mapping(problem, settings, choice.points)
+    else:
+        nest = plan_nest(problem, settings, choice.points, choice.threads)
     unrolled = choice.fast and nest.volume <= MAX_UNROLLED_POINTS
     parts = [part for part in problem.tileable if unrolled and nest.volume > 1 and fits(part, choice.points)]
     widths = {part.array.name: _width(problem, choice, part) for part in parts}
@@ -94,13 +116,15 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         fast=choice.fast,
         small=choice.small,
         nest=nest,
-        launch_bounds=_launch_bounds(settings, choice.threads),
+        auto_block=settings.auto_block,
+        bounds=plan_bounds(settings, nest.threads, all_registers=bool(tiles and problem.reuse)),
         unrolled=unrolled,
         tiles=tiles,
         narrow=tuple(a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles),
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=_alignments(tiles, peel.pacer) if peel else (),
+        reasons=choice.reasons,
     )
 
 
@@ -120,14 +144,6 @@ def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
         f" along '{problem.lead}'",
         f"let them fill whole vectors of two elements or more, and keep to {MAX_UNROLLED_POINTS} points",
     )
-
-
-def _launch_bounds(settings: Settings, threads: int) -> tuple[int, ...]:
-    if settings.launch_bounds is False:
-        return ()
-    most = settings.bounds.max_threads or threads
-    check_residency(settings, most)
-    return (most,) if settings.residency is None else (most, settings.residency)
 
 
 def _alignments(tiles: dict[str, Tile], pacer: Footprint) -> tuple[Alignment, ...]:

@@ -17,16 +17,19 @@ _COMPILERS = {"cuda": ("NVCC", "nvcc"), "hip": ("HIPCC", "hipcc"), "host": ("CXX
 _FLAGS = ("CPPFLAGS", "CXXFLAGS", "NVCCFLAGS", "HIPFLAGS", "LDFLAGS", "HIP_PLATFORM")
 
 
-def require_compiler(backend: str) -> str:
-    """The compiler that the generated Makefile will use."""
+def compiler(backend: str) -> tuple[str, str]:
+    """The program that the generated Makefile will use, and the variable that names another."""
     variable, default = _COMPILERS[backend]
-    command = os.environ.get(variable) or default
-    if found := shutil.which(command.split()[0]):
-        return found
-    raise BuildError(f"the {backend} back end needs {command}, which is not on PATH; install it, or set {variable}")
+    return [*os.environ.get(variable, "").split(), default][0], variable
 
 
-def make(folder: Path, *arguments: str, include: Path | None = None) -> str:
+def require_compiler(backend: str, purpose: str) -> None:
+    program, variable = compiler(backend)
+    if not shutil.which(program):
+        raise BuildError(f"{purpose} needs {program}, which is not on PATH; install it, or set {variable}")
+
+
+def make(folder: Path, *arguments: str, include: Path | None = None, failure: str = "") -> str:
     """Runs the generated Makefile, unaffected by any `make` that runs this process."""
     if not shutil.which("make"):
         raise BuildError("building needs GNU make, which is not on PATH; install it")
@@ -36,15 +39,20 @@ def make(folder: Path, *arguments: str, include: Path | None = None) -> str:
     command = ["make", "--silent", "--no-print-directory", *arguments]
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
-        raise BuildError(f"the generated code in {folder} does not build:\n{result.stderr}")
+        raise BuildError(f"{failure or f'the generated code in {folder} does not build'}:\n{result.stderr}")
     return result.stdout + result.stderr
+
+
+def include_folder(library: Library, spec_path: Path) -> Path | None:
+    """Where a prelude's own headers are looked for."""
+    return spec_path.resolve().parent if library.foreign else None
 
 
 def build_shared(
     library: Library, files: dict[str, str], spec_path: Path, settings: dict[str, str]
 ) -> tuple[Path, str]:
     """Returns the shared library and its back end. `settings` are the Makefile's variables."""
-    include = spec_path.resolve().parent if library.foreign else None
+    include = include_folder(library, spec_path)
     key = repr((files, settings, include, [os.environ.get(name) for name in _FLAGS]))
     cache = Path(os.environ.get("CODEGEN_CACHE") or user_cache_path("gpu-codegen")).absolute()
     folder = cache / f"{library.spec.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
@@ -52,7 +60,7 @@ def build_shared(
     with FileLock(folder.with_suffix(".lock")):
         output.write(folder, library.spec.name, files, force=True)
         backend = settings.get("BACKEND") or make(folder, "backend", *variables).strip()
-        require_compiler(backend)
+        require_compiler(backend, f"the {backend} back end")
         make(folder, "shared", *variables, include=include)
         # A process maps a path only once, so a build with a changed header of the user's needs another.
         built = folder / "build" / backend / f"lib{library.spec.name}.so"

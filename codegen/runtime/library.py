@@ -35,7 +35,8 @@ def load(
 ) -> "Library":
     """Emits, builds and loads a spec. The build is cached.
 
-    The default back end is that of this machine's GPU, or else `host`. `source` and `warp` are for `host`.
+    The default back end is that of this machine's GPU, or else `host`. `warp` is for `host`, and so is
+    `source`, which with `cuda` builds the HIP source on HIP's NVIDIA platform.
     """
     choices = (
         ("backend", backend, ("cuda", "hip", "host", None)),

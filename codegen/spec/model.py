@@ -9,6 +9,7 @@ from codegen.spec.dtypes import DType
 from codegen.spec.schema import Layout, Schedule
 
 Intent = Literal["in", "out", "inout"]
+TileFact = Literal["tile", "size", "local"]  # its number, its points, and a point's index in it
 ConstantValue: TypeAlias = "bool | int | float | tuple[ConstantValue, ...]"
 
 
@@ -49,6 +50,16 @@ class Arg:
 
 
 @dataclass(frozen=True)
+class SharedArray:
+    """One for each team. Its extents are arithmetic on constants and integer arguments."""
+
+    name: str
+    type: str  # as in Arg
+    extents: tuple[str, ...]
+    place: Place
+
+
+@dataclass(frozen=True)
 class Constant:
     name: str
     type: str  # as in Arg
@@ -84,6 +95,14 @@ class Kernel:
     constants: tuple[Constant, ...]
     prelude: Code | None
     schedules: dict[str, ScheduleTable]  # by vendor or architecture; "" holds for all
+    team: tuple[str, ...]  # the inner loops of a team kernel
+    shared: tuple[SharedArray, ...]
+    tiled: tuple[str, ...]  # the loops that have a `tile` for any target
+
+    def tile_names(self, loop: str) -> dict[str, TileFact]:
+        """What a body can see of a loop's tiles."""
+        facts: tuple[TileFact, ...] = ("tile", "size") if self.team else ("tile", "size", "local")
+        return {f"{loop}_{fact}": fact for fact in facts if loop in self.tiled}
 
     @property
     def arrays(self) -> tuple[Arg, ...]:

@@ -12,7 +12,7 @@ from codegen.spec.dtypes import DTYPES, DType
 from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, ScheduleTable, Spec
 from codegen.spec.names import Namespace, check_identifier
 from codegen.spec.schema import OVERRIDES, KernelTable, Schedule, Shared, SpecTable, validate
-from codegen.spec.values import read_arg, read_constant, read_dtype
+from codegen.spec.values import read_arg, read_constant, read_dtype, read_shared
 
 MAX_INSTANCES = 256
 
@@ -32,7 +32,7 @@ def read_spec(path: Path) -> Spec:
     return Spec(name, path.name, table.contract, constants, _code(table.prelude, root["prelude"], path), kernels)
 
 
-def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[Constant, ...]) -> Kernel:
+def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[Constant, ...]) -> Kernel:
     table, at = spec.kernels[name], root["kernels"][name]
     check_identifier(name, "kernel", at.place)
     layout = table.layout or spec.layout or "left"
@@ -40,26 +40,20 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[
     types = {**_types(spec, root), **_types(table, at)}
     args = tuple(read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items())
     constants = _constants(table, at, types)
+    shared = tuple(read_shared(key, text, at["shared"][key].place, types) for key, text in table.shared.items())
+    if shared and not table.team:
+        remedy = 'name its inner loops, as in team = ["threads"]'
+        raise SpecError(at["shared"].place, "only a team kernel has shared arrays", remedy)
 
     # A type of the whole spec multiplies only the kernels that use it.
     words = set(re.findall(r"\w+", body.text))
-    used = words | {arg.type for arg in args} | {c.type for c in (*shared, *constants) if c.name in words}
+    used = words | {one.type for one in args} | {one.type for one in shared}
+    used |= {constant.type for constant in (*common, *constants) if constant.name in words}
     types = {key: choices for key, choices in types.items() if key in used or key in table.types}
 
-    names = Namespace()
-    for constant in shared:
-        if constant.name not in table.constants:
-            names.claim(constant.name, "constant", root["constants"][constant.name].place)
-    for number, loop in enumerate(table.loops):
-        for suffix, what in (("", "loop"), ("_begin", "loop bound"), ("_end", "loop bound")):
-            names.claim(loop + suffix, what, at["loops"][number].place)
-    for key in types:
-        names.claim(key, "type", (at if key in table.types else root)["types"][key].place)
-    for section, what, keys in (("constants", "constant", table.constants), ("args", "argument", table.args)):
-        for key in keys:
-            names.claim(key, what, at[section][key].place)
-
-    return Kernel(
+    schedules = _schedules(table, at["schedule"])
+    tiles = {loop for schedule in schedules.values() for loop in schedule.settings.tile or ()}
+    kernel = Kernel(
         name=name,
         place=at.place,
         loops=tuple(table.loops),
@@ -70,8 +64,33 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, shared: tuple[
         instances=_instances(name, types, args, at["types"]),
         constants=constants,
         prelude=_code(table.prelude, at["prelude"], path),
-        schedules=_schedules(table, at["schedule"]),
+        schedules=schedules,
+        team=tuple(table.team or ()),
+        shared=shared,
+        tiled=tuple(loop for loop in table.loops if loop in tiles),
     )
+    _claim_names(kernel, spec, root)
+    return kernel
+
+
+def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
+    table, at, names = spec.kernels[kernel.name], root["kernels"][kernel.name], Namespace()
+    for key in spec.constants:
+        if key not in table.constants:
+            names.claim(key, "constant", root["constants"][key].place)
+    for number, loop in enumerate(kernel.loops):
+        derived = dict.fromkeys((f"{loop}_begin", f"{loop}_end"), "loop bound")
+        for key, what in ({loop: "loop"} | derived | dict.fromkeys(kernel.tile_names(loop), "tile variable")).items():
+            names.claim(key, what, at["loops"][number].place)
+    if kernel.team:
+        names.claim("team", "team", at["team"].place)
+    for number, loop in enumerate(kernel.team):
+        names.claim(loop, "inner loop", at["team"][number].place)
+    for key in kernel.type_names:
+        names.claim(key, "type", (at if key in table.types else root)["types"][key].place)
+    for section, what in (("constants", "constant"), ("args", "argument"), ("shared", "shared array")):
+        for key in getattr(table, section):
+            names.claim(key, what, at[section][key].place)
 
 
 def _code(text: str | None, at: Cursor, path: Path) -> Code | None:
@@ -129,10 +148,11 @@ def _schedules(table: KernelTable, at: Cursor) -> dict[str, ScheduleTable]:
     for schedule in schedules.values():
         for key in Schedule.model_fields:
             value = getattr(schedule.settings, key)
+            known = [*table.loops, *((table.team or ()) if key in ("block", "policy") else ())]
             for loop in value if isinstance(value, dict | list) else ():
-                if loop not in table.loops:
+                if loop not in known:
                     place = schedule.at[key][loop].place
-                    raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, table.loops))
+                    raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, known))
     return schedules
 
 

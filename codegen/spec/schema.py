@@ -11,7 +11,7 @@ from pydantic import (
     create_model,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from codegen.errors import SpecError, suggest
 from codegen.spec.document import Cursor
@@ -24,6 +24,7 @@ MAX_KERNELS = 5000
 _any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Layout = Literal["left", "right"]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
+Size = Count | str  # a string is C++ arithmetic on constants and integer arguments
 
 
 class Table(BaseModel):
@@ -48,7 +49,10 @@ class LaunchBounds(Table):
 class Schedule(Table):
     """How a kernel is laid over the GPU. What is None is the generator's to choose."""
 
-    block: dict[str, Count] | None = None
+    block: dict[str, Size | list[Size]] | Annotated[Literal["auto"], _any_case] | None = None
+    grid: dict[str, Size | list[Size]] | None = None
+    tile: dict[str, Size] | None = None
+    policy: dict[str, str | list[str]] | None = None
     loop_block: dict[str, Count] | None = None
     launch_bounds: LaunchBounds | Literal[False] | None = None
     vector_bytes: Count | Literal[False] | None = None
@@ -76,6 +80,8 @@ class Shared(Table):
 class KernelTable(Shared):
     loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)]
     args: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    team: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] | None = None
+    shared: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     body: str | None = None
     body_file: str | None = None
     schedule: Schedules | None = None
@@ -106,17 +112,26 @@ def validate(data: dict[str, Any], root: Cursor) -> SpecTable:
     try:
         return SpecTable.model_validate(data)
     except ValidationError as failure:
-        error = failure.errors()[0]
-    context = error.get("ctx", {})
-    at, keys = root, []
+        errors = [(_locate(error, root), error) for error in failure.errors()]
+    # A value that fits no branch of a union has an error for each. The one that got furthest says the most.
+    start = errors[0][0][0]
+    keys, at = max((found for found, _ in errors if found[0][: len(start)] == start), key=lambda found: len(found[0]))
+    branches = [error for found, error in errors if found[0] == keys]
+    error, path = branches[0], ".".join(keys) or "the spec"
+    if error["type"] == "unknown_key":
+        key, remedy = error["ctx"]["key"], error["ctx"]["remedy"]
+        raise SpecError(at[key].place, f"unknown key {key!r} in {path}", remedy)
+    if error["type"] == "missing":
+        raise SpecError(at.place, f"{path} has no '{error['loc'][-1]}'", "add it")
+    wanted = branches if error["type"].endswith("_type") else [error]
+    expected = [_EXPECTED.get(one["type"], "a valid value").format(**one.get("ctx", {})) for one in wanted]
+    raise SpecError(at.place, f"{path} cannot be {error['input']!r:.60}", f"give {', or '.join(expected)}")
+
+
+def _locate(error: ErrorDetails, at: Cursor) -> tuple[list[str], Cursor]:
+    keys = []
     for key in error["loc"]:
         if at[key] is not at:  # pydantic also lists the branches of a union
             at = at[key]
             keys.append(str(key))
-    path = ".".join(keys) or "the spec"
-    if error["type"] == "unknown_key":
-        raise SpecError(at[context["key"]].place, f"unknown key {context['key']!r} in {path}", context["remedy"])
-    if error["type"] == "missing":
-        raise SpecError(at.place, f"{path} has no '{error['loc'][-1]}'", "add it")
-    expected = _EXPECTED.get(error["type"], "a valid value").format(**context)
-    raise SpecError(at.place, f"{path} cannot be {error['input']!r:.60}", f"give {expected}")
+    return keys, at

@@ -1,4 +1,4 @@
-"""Reads the two small languages inside a spec: arguments and constants."""
+"""Reads the small languages inside a spec: arguments, shared arrays and constants."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from codegen.errors import Place, SpecError, suggest
 from codegen.spec.dtypes import DTYPES, SPELLINGS, DType, find_dtype
-from codegen.spec.model import Arg, Constant, ConstantValue, Intent
+from codegen.spec.model import Arg, Constant, ConstantValue, Intent, SharedArray
 from codegen.spec.schema import Layout
 
 MAX_RANK = 8
@@ -52,6 +52,15 @@ def read_arg(name: str, text: str, place: Place, layout: Layout, type_names: Col
     if len(extents) > MAX_RANK:
         raise SpecError(place, f"array '{name}' has {len(extents)} axes", f"use at most {MAX_RANK}")
     return Arg(name, element, intent, extents, cast(Layout, own_layout))
+
+
+def read_shared(name: str, text: str, place: Place, type_names: Collection[str]) -> SharedArray:
+    element, _, rest = text.strip().partition("[")
+    extents = tuple(part.strip() for part in rest.removesuffix("]").split(","))
+    if not rest.endswith("]") or ":" in extents or not all(extents) or len(extents) > MAX_RANK:
+        remedy = f'give a type and 1 to {MAX_RANK} extents, like "float[33, 32]" or "double[n]"'
+        raise SpecError(place, f"cannot read shared array '{name}' = {text!r}", remedy)
+    return SharedArray(name, _type_name(element.strip(), place, type_names), extents, place)
 
 
 def _extent(name: str, text: str, place: Place) -> int | None:

@@ -1,0 +1,134 @@
+"""Puts the plan and the compiler's figures together: a row for each variant and architecture."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from codegen.analysis.poly import Poly
+from codegen.errors import CodegenError, suggest
+from codegen.pipeline import generate
+from codegen.plan.library import Entry, KernelPlan, Library
+from codegen.plan.mapping import SLOTS, Mapping
+from codegen.plan.variant import Variant
+from codegen.report.coalescing import coalescing
+from codegen.report.occupancy import Occupancy, best_block, occupancy
+from codegen.report.resources import Resources, compile_resources, find
+from codegen.runtime.build import require_compiler
+from codegen.targets import MAX_THREADS_PER_BLOCK, Arch
+
+
+@dataclass(frozen=True)
+class Row:
+    kernel: str
+    variant: str
+    arch: str
+    runs_when: tuple[str, ...]
+    policies: dict[str, str]
+    tiles: dict[str, str]
+    points_per_thread: dict[str, int]
+    in_registers: tuple[str, ...]
+    reasons: tuple[str, ...]
+    threads: int
+    threads_exact: bool  # else the most that the launcher may choose
+    launch_bounds: tuple[int, ...]
+    registers: int
+    scalar_registers: int | None
+    spill_bytes: int
+    local_bytes: int
+    shared_bytes: int
+    missing_args: tuple[str, ...]  # whose share of shared memory is left out
+    occupancy: Occupancy
+    accesses: dict[str, str]
+
+
+def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int]) -> list[Row]:
+    """`scalars` are the values of arguments that sizes depend on."""
+    library, files = generate(spec_path)
+    known = {arg.name for kernel in library.spec.kernels for arg in kernel.args if not arg.in_memory}
+    for name in scalars.keys() - known:
+        raise CodegenError(f"{spec_path}: no kernel has a scalar '{name}'; {suggest(name, sorted(known))}")
+    for arch in archs:
+        require_compiler(arch.vendor.name, f"a report for {arch.name}")
+    with ThreadPoolExecutor() as pool:
+        compiled = list(pool.map(partial(compile_resources, library, files, spec_path), archs))
+    return [row for pair in zip(archs, compiled, strict=True) for row in _rows(library, *pair, scalars)]
+
+
+def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars: dict[str, int]) -> Iterator[Row]:
+    for plan in library.kernels:
+        for entry in plan.entries:
+            variants = entry.variants[arch.vendor.name]
+            target = arch.name if any(variant.arch == arch.name for variant in variants) else None
+            for variant in variants:
+                if variant.arch == target:
+                    yield from _builds(plan, entry, variant, arch, compiled, scalars)
+
+
+def _builds(
+    plan: KernelPlan, entry: Entry, variant: Variant, arch: Arch, compiled: dict[str, Resources], given: dict[str, int]
+) -> Iterator[Row]:
+    bounds, nest, name = variant.bounds, variant.nest, entry.instance.name
+    builds = {most: find(compiled, name, variant.label, most if bounds.builds[1:] else None) for most in bounds.builds}
+    shared = sum(array.bytes(given) for array in entry.shared if not array.static)
+    exact = _exact_threads(variant, arch, given)
+    if variant.auto_block:
+        launches = [best_block(arch, builds, shared)]
+    elif exact:
+        launches = [(next((most for most in builds if most >= exact), max(builds)), exact)]
+    else:
+        launches = [(most, most) for most in builds]
+    extents = [extent for array in entry.shared for extent in array.extents]
+    for build, threads in launches:
+        used = builds[build]
+        yield Row(
+            kernel=name,
+            variant=variant.label,
+            arch=arch.name,
+            runs_when=tuple(_conditions(variant)),
+            policies={share.label: share.policy.name for share in nest.shares} if isinstance(nest, Mapping) else {},
+            tiles={loop: _spelt(size) for loop, size in nest.tiles.items()} if isinstance(nest, Mapping) else {},
+            points_per_thread={loop: nest.points[loop] for loop in plan.kernel.loops},
+            in_registers=tuple(variant.tiles),
+            reasons=variant.reasons,
+            threads=threads,
+            threads_exact=bool(exact) or (variant.auto_block and not variant.mapped),
+            launch_bounds=tuple(filter(None, (build, bounds.residency))) if bounds.declared else (),
+            registers=used.registers,
+            scalar_registers=used.scalar_registers,
+            spill_bytes=used.spill_bytes,
+            local_bytes=used.local_bytes,
+            shared_bytes=used.static_shared_bytes + shared,
+            missing_args=tuple(sorted({name for extent in extents for name in extent.names} - given.keys())),
+            occupancy=occupancy(arch, used, threads, shared),
+            accesses=coalescing(plan, variant),
+        )
+
+
+def _spelt(size: Poly) -> str:
+    return size.spell(lambda symbol: symbol.name)
+
+
+def _exact_threads(variant: Variant, arch: Arch, scalars: dict[str, int]) -> int | None:
+    if not isinstance(variant.nest, Mapping):
+        return variant.nest.threads
+    counts = [variant.nest.counts[slot] for slot in SLOTS[:3]]
+    if not all(count and count.value.names <= scalars.keys() for count in counts):
+        return None
+    threads = math.prod(n.value.evaluate(scalars) * (arch.warp if n.in_warps else 1) for n in counts if n)
+    if not 1 <= threads <= MAX_THREADS_PER_BLOCK:
+        raise CodegenError(f"these arguments give a block {threads} threads; keep to 1 to {MAX_THREADS_PER_BLOCK}")
+    return threads
+
+
+def _conditions(variant: Variant) -> Iterator[str]:
+    if not variant.fast:
+        yield "no other variant can"
+        return
+    if variant.small:
+        yield "the box is small"
+    aligned = variant.alignments or (variant.peel and variant.mapped)
+    yield "rows are contiguous and aligned" if aligned else "rows are contiguous"
+    yield "nothing that is written overlaps"
