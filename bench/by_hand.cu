@@ -97,29 +97,28 @@ __global__ void __launch_bounds__(256) matmul(int n, const float* __restrict__ a
 }
 
 __global__ void __launch_bounds__(64) contract(int, const float* __restrict__ d, const float* __restrict__ u, float* __restrict__ v) {
-  __shared__ __align__(16) float matrix[8][8], plane[8][8][8], line[8][8][8];
+  __shared__ __align__(16) float matrix[8][8], cube[8][8][9];
   const int x = threadIdx.x, y = threadIdx.y, at = blockIdx.x * 512 + 8 * y + x;
-  float column[8];
-  for (int z = 0; z < 8; ++z) column[z] = u[at + 64 * z];
+  float line[8], w[8][8];
+  for (int m = 0; m < 8; ++m) line[m] = u[at + 64 * m];
   matrix[y][x] = d[8 * y + x];
   __syncthreads();
-  for (int z = 0; z < 8; ++z) {
+  for (int m = 0; m < 8; ++m)
+    for (int r = 0; r < 8; ++r) w[m][r] = matrix[m][r];
+  const auto product = [&](int r) {
     float sum = 0;
-    for (int m = 0; m < 8; ++m) sum += matrix[m][z] * column[m];
-    plane[z][y][x] = sum;
-  }
+    for (int m = 0; m < 8; ++m) sum += w[m][r] * line[m];
+    return sum;
+  };
+  for (int r = 0; r < 8; ++r) cube[r][y][x] = product(r);
   __syncthreads();
-  for (int z = 0; z < 8; ++z) {
-    float sum = 0;
-    for (int m = 0; m < 8; ++m) sum += matrix[m][y] * plane[z][m][x];
-    line[z][y][x] = sum;
-  }
+  for (int m = 0; m < 8; ++m) line[m] = cube[y][m][x];
+  for (int r = 0; r < 8; ++r) cube[y][r][x] = product(r);
   __syncthreads();
-  for (int z = 0; z < 8; ++z) {
-    float sum = 0;
-    for (int m = 0; m < 8; ++m) sum += matrix[m][x] * line[z][y][m];
-    v[at + 64 * z] = sum;
-  }
+  for (int m = 0; m < 8; ++m) line[m] = cube[y][x][m];
+  for (int r = 0; r < 8; ++r) cube[y][x][r] = product(r);
+  __syncthreads();
+  for (int m = 0; m < 8; ++m) v[at + 64 * m] = cube[m][y][x];
 }
 
 __device__ float warp_sum(float value) {

@@ -81,7 +81,7 @@ def _environment() -> Environment:
         standard_headers=_standard_headers,
     )
     environment.filters.update(
-        added=_added, box_name=_box_name, c_string=_c_string, c_value=_c_value, each=_each, pick=_pick
+        added=_added, dedent=_dedent, box_name=_box_name, c_string=_c_string, c_value=_c_value, each=_each, pick=_pick
     )
     return environment
 
@@ -102,6 +102,10 @@ def _each(items: Iterable[object], pattern: str, separator: str = ", ") -> str:
 
 def _pick(keys: Iterable[str], table: Mapping[str, object]) -> list[object]:
     return [table[key] for key in keys]
+
+
+def _dedent(code: str) -> str:
+    return re.sub("^  ", "", code, flags=re.MULTILINE)
 
 
 def _added(offset: int) -> str:

@@ -77,6 +77,7 @@ FAULTS = [
     (scheduled("block = 'auto'\npolicy.i = 'block_x_loop'"), '6: the policies leave block = "auto" no count to choose'),
     (scheduled("policy.i = 'global_x_driect'"), "6: unknown policy 'global_x_driect'; did you mean 'global_x_direct'?"),
     (scheduled("policy.i = 'cuda_exec<N>'"), "6: cannot read the sizes in the policy 'cuda_exec<N>'"),
+    (scheduled("policy.i = 'cuda_exec_explicit<64, 2>'"), "6: the policy 'cuda_exec_explicit<64, 2>' takes more than"),
     (scheduled("policy.i = 'thread_masked_loop'"), "6: the policy 'thread_masked_loop' has no valid mask"),
     (scheduled("policy.i = 'lane_masked_loop<3, 3>'"), "6: the mask of lane_masked_loop<3, 3> reaches past the 32 lanes"),
     (scheduled("policy.i = 'thread_xy_loop'"), "6: the policy of 'i' is for 2 loops, but 1 have it"),

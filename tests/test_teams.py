@@ -41,6 +41,7 @@ out(r, 5) = team.lane() + 100 * team.warp() + 10000 * team.warps() + 1e6 * team.
 seen(r) = own;
 team.warp_barrier();
 out(r, 6) = seen(r - team.lane());
+out(r, 7) = team.warp_sum(own, 8);
 """
 REVERSE = """
 for (int x : t(n)) staged(x) = a(x, e), doubled(x, 1) = 2 * a(x, e);
@@ -58,7 +59,7 @@ for (auto [x, active] : t(n)) {
 COLUMNS = {"a": "inout float[:,:]", "n": "int"}
 TEAMS = (
     team(SUMS, {"values": "in float[:]", "out": "out double[:,5,:]", "n": "int", "threads": "int"}, RUNS + RUN_TIME_BLOCK, "sums")
-    + team(SHUFFLES, {"out": "out double[:,7]", "threads": "int"}, f"shared.seen = 'double[threads]'\n{RUN_TIME_BLOCK}", "shuffles")
+    + team(SHUFFLES, {"out": "out double[:,8]", "threads": "int"}, f"shared.seen = 'double[threads]'\n{RUN_TIME_BLOCK}", "shuffles")
     + team(REVERSE, COLUMNS, "shared = {staged = 'float[n]', doubled = 'double[n + 1, 2]'}\nschedule.grid.e = 2", "reverse")
     + team(REVERSE, COLUMNS, "shared = {staged = 'float[3000]', doubled = 'double[3000, 2]'}", "reverse_fixed")
     + team(ROTATE, COLUMNS, "shared.staged = 'float[48]'\nschedule = {block.t = 48, policy.t = 'thread_x_syncable_loop'}", "rotate")
@@ -86,13 +87,13 @@ def test_sums_with_any_block(any_machine, threads):
 
 @pytest.mark.parametrize("threads", [2, 83, 128])
 def test_shuffles_stay_within_a_warp(any_machine, threads):
-    out, lanes = np.full((threads, 7), np.nan, order="F"), any_machine.warp
+    out, lanes = np.full((threads, 8), np.nan, order="F"), any_machine.warp
     any_machine.call(any_machine.load(TEAMS).shuffles, [(0, 1)], out=out, threads=threads)
     for rank in range(threads):
         lane, warp = rank % lanes, np.arange(threads)[rank // lanes * lanes :][:lanes] + 0.5
         moved = [warp[source if 0 <= source < len(warp) else lane] for source in (3, lane - 2, lane + 5, lane ^ 16)]
         place = lane + 100 * (rank // lanes) + 10000 * -(-threads // lanes) + 1e6 * lanes
-        assert out[rank].tolist() == [*moved, warp.sum(), place, warp[0]]
+        assert out[rank].tolist() == [*moved, warp.sum(), place, warp[0], warp[lane // 8 * 8 :][:8].sum()]
 
 
 def columns(n, count=5):

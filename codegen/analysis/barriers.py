@@ -278,7 +278,8 @@ class _Walker:
             self.widest(given)
             allowed, result = _TEAM.get(name[0], (Spread.THREADS, Spread.THREADS))
             self.meet(node, f"team.{name[0]}()", allowed)
-            return result
+            has_width = name[0].startswith("warp_") and len(given) > 1 + (name[0] == "warp_reduce")
+            return Spread.THREADS if has_width else result
         if isinstance(callee, Inner):
             return replace(callee, length=self.widest(given))
         known = [callee] if isinstance(callee, _Function) else self.functions.get("".join(name), [])

@@ -1,21 +1,16 @@
-"""A loop nest whose policies name the hardware's axes, and how many threads and blocks each axis gets.
-
-A count that the spec leaves open is the launcher's to choose. What is known now is checked now.
-"""
+"""A loop nest whose policies name the hardware's axes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from codegen.analysis.poly import Poly, tile_measured_by
-from codegen.plan.levels import Share, plan_levels
+from codegen.analysis.poly import Poly
+from codegen.plan.levels import Share
 from codegen.plan.nest import Blocking
-from codegen.plan.policies import AXES, Part, Policy, Unit
-from codegen.plan.problem import Problem
-from codegen.plan.settings import Settings
-from codegen.targets import USUAL_THREADS
+from codegen.plan.policies import AXES, Part, Policy
 
 SLOTS = tuple(f"{unit}_{axis}" for unit in ("thread", "block") for axis in AXES)
+_WARPS = (32, 64)
 _MAX_NARROW_BLOCKS = 1 << 20  # times a block's threads, still leaves room in an int
 
 
@@ -92,163 +87,35 @@ class Mapping(Blocking):
         counts = [self.counts[part.slot] for part in policy.parts if part.counted]
         return all(count and count.value.constant for count in counts)
 
+    def values(self, policy: Policy, warp: int) -> int:
+        """How many the index of a fixed policy takes."""
+        product = 1
+        for part in policy.parts:
+            count = self.counts[part.slot]
+            if count is None or not part.counted:
+                product *= part.values if part.mask else warp
+            else:
+                threads = (count.value.constant or 1) * (warp if count.in_warps else 1)
+                product *= threads // (warp if part.field == "warp" else 1)
+        return product
 
-def plan_mapping(problem: Problem, settings: Settings, points: dict[str, int]) -> Mapping:
-    shares = plan_levels(problem, settings)
-    lengths = {loop: tuple(dict.fromkeys(map(_length, found))) for loop, found in problem.facts.lengths.items()}
-    mapping = Mapping(points, tuple(shares), settings.tile, lengths, _given_counts(settings, shares))
-    _check_tiles(problem, settings, mapping)
-    mapping = replace(mapping, counts=mapping.counts | _implied_counts(settings, mapping))
-    _check_lanes(settings, mapping)
-    return _with_threads(settings, mapping)
+    def longest(self, share: Share) -> list[int | None]:
+        """The most iterations that each use of a level has, where that is known now."""
+        if share.covers == "tile":
+            tile = self.tiles[share.loop].constant
+            return [tile and tile // self.points[share.loop]]
+        if share.covers != "inner":
+            return [None]
+        values = [self.tiles.get(one.tile_of or "", one.value) for one in self.lengths[share.loop]]
+        return [value.constant if value else None for value in values]
 
+    def strides(self, share: Share) -> bool:
+        """Whether a thread may take several turns of a level."""
+        enough = min(self.values(share.policy, warp) for warp in _WARPS) if self.fixed(share.policy) else 0
+        return share.policy.mapping == "loop" and any(n is None or n > enough for n in self.longest(share))
 
-def _length(length: Poly | None) -> Length:
-    if length is None:
-        return Length()
-    return Length(tile_of=tile_measured_by(length)) if length.split()[0] else Length(value=length)
-
-
-def _given_counts(settings: Settings, shares: list[Share]) -> dict[str, Count | None]:
-    counts: dict[str, Count | None] = dict.fromkeys(SLOTS)
-    tables: dict[Unit, tuple[str, dict[str, tuple[Poly, ...]], tuple[int, ...]]] = {
-        "thread": ("block", settings.block or {}, settings.vendor.max_block),
-        "block": ("grid", settings.grid, settings.vendor.max_grid),
-    }
-    for unit, (key, table, limits) in tables.items():
-        for loop in dict.fromkeys(share.loop for share in shares):
-            policies = [share.policy for share in shares if share.loop == loop]
-            parts = [part for policy in policies for part in policy.of(unit) if part.counted]
-            given = table.get(loop)
-            if given is not None and len(given) != len(parts) and (parts or given != (Poly.of(1),)):
-                names = " and ".join(policy.name for policy in policies)
-                cause = f"'{key}' gives '{loop}' {len(given)} count(s), but {names} takes {len(parts)}"
-                raise settings.refuse(
-                    key, cause, f"list one for each axis of {unit}s" if parts else "leave it out", loop
-                )
-            named = [(part, Poly.of(part.count), "policy") for part in parts if part.count]
-            for part, value, source in named + [(*pair, key) for pair in zip(parts, given or (), strict=False)]:
-                count, most = Count(value, part.field == "warp"), limits[AXES.index(part.axis)]
-                if counts[part.slot] not in (None, count):
-                    cause = f"'{loop}' gives the {unit}s along {part.axis} a second count"
-                    raise settings.refuse(source, cause, "give each axis one", loop)
-                if (value.constant or 0) > most:
-                    cause = f"'{loop}' has {value.constant} {unit}s along {part.axis}"
-                    limit = f"{settings.vendor.title} allows at most {most} there"
-                    raise settings.refuse(source, f"{cause}, but {limit}", "use fewer, or the x axis", loop)
-                counts[part.slot] = count
-    return counts
-
-
-def _implied_counts(settings: Settings, mapping: Mapping) -> dict[str, Count | None]:
-    """An axis that nothing counts has the least that will do. So has one that a `block` leaves out."""
-    counted = {part.slot for part in mapping.parts if part.counted}
-    if settings.block is not None:
-        covering = {p.slot for share in mapping.shares if _threads_cover(mapping, share) for p in share.policy.parts}
-        counted &= covering | set(SLOTS[3:])
-    least = dict.fromkeys(SLOTS, Count(Poly.of(1)))
-    least["thread_x"] = Count(Poly.of(1), True) if mapping.whole_warps else Count(Poly.of(mapping.masked_threads))
-    return {slot: least[slot] for slot in SLOTS if slot not in counted and mapping.counts[slot] is None}
-
-
-def _threads_cover(mapping: Mapping, share: Share) -> bool:
-    """Whether a level's length decides a block's size."""
-    return share.policy.mapping != "loop" and all(mapping.counts[part.slot] for part in share.policy.of("block"))
-
-
-def _check_tiles(problem: Problem, settings: Settings, mapping: Mapping) -> None:
-    for loop, tile in mapping.tiles.items():
-        if (points := mapping.points[loop]) > 1 and (tile.constant or 1) % points:
-            cause = f"a thread takes {points} points along '{loop}', and its tile is no fixed multiple of that"
-            raise settings.refuse("tile", cause, "make it one", loop)
-    for share in mapping.inner:
-        if share.policy.mapping != "loop" and Length() in mapping.lengths[share.loop]:
-            cause = (
-                f"the length of '{share.loop}' is not known before the launch, so {share.policy.name} may not cover it"
-            )
-            remedy = "use a loop policy, or a length made of constants and signed arguments, or a tile's size"
-            raise settings.refuse("policy", cause, remedy, share.loop)
-
-
-def _check_lanes(settings: Settings, mapping: Mapping) -> None:
-    warps = [arch.warp for arch in settings.archs]
-    for share in mapping.shares:
-        if any(p.mask >= min(warps) and (p.field == "lane" or mapping.whole_warps) for p in share.policy.parts):
-            cause = (
-                f"the mask of {share.policy.name} reaches past the {min(warps)} lanes that {settings.target} may have"
-            )
-            raise settings.refuse("policy", cause, "narrow it", share.loop)
-    count = mapping.counts["thread_x"]
-    multiple = max(warps) if mapping.whole_warps else mapping.masked_threads
-    if count and not count.in_warps and (count.value.constant or 0) % multiple:
-        cause = f"lanes, warps and masks need a multiple of {multiple} threads along x on {settings.target}"
-        raise settings.refuse("block", f"{cause}, not {count.value.constant}", "round it up")
-
-
-def _fixed_lengths(mapping: Mapping, share: Share) -> list[int | None]:
-    """The longest that each use of a level is, where that is known now."""
-    if share.covers == "tile":
-        tile = mapping.tiles[share.loop].constant
-        return [tile and tile // mapping.points[share.loop]]
-    if share.covers != "inner":
-        return [None]
-    values = [mapping.tiles.get(one.tile_of or "", one.value) for one in mapping.lengths[share.loop]]
-    return [value.constant if value else None for value in values]
-
-
-def _with_threads(settings: Settings, mapping: Mapping) -> Mapping:
-    """Refuses what cannot fit a block, and finds the largest that the launcher may choose."""
-    warp = max(arch.warp for arch in settings.archs)
-    fixed = {slot: (n.value.constant or 1) * (warp if n.in_warps else 1) for slot, n in mapping.counts.items() if n}
-    open_slots = {slot for slot in SLOTS[:3] if slot not in fixed}
-    if settings.auto_block and not open_slots:
-        raise settings.refuse("block", 'the policies leave block = "auto" no count to choose', "leave it out")
-    granule = warp if mapping.whole_warps else mapping.masked_threads
-    least = {slot: fixed.get(slot, granule if slot == "thread_x" else 1) for slot in SLOTS[:3]}
-    settings.check_threads(math.prod(least.values()))
-
-    bounded = all(count.value.constant for slot in SLOTS[:3] if (count := mapping.counts[slot]))
-    growing = set()
-    for share in mapping.shares:
-        parts, lengths = [part for part in share.policy.parts if part.counted], _fixed_lengths(mapping, share)
-        free = [part for part in parts if part.slot in open_slots]
-        if not _threads_cover(mapping, share):
-            growing |= {part.slot for part in free}
-        elif mapping.fixed(share.policy):
-            _check_cover(settings, mapping, share, [length for length in lengths if length])
-        elif len(parts) == len(free) == 1 and None not in lengths:
-            slot, need = (
-                parts[0].slot,
-                max(filter(None, lengths), default=1) * (warp if parts[0].field == "warp" else 1),
-            )
-            least[slot] = max(least[slot], need + (-need % granule if slot == "thread_x" else 0))
-            if need > (most := settings.vendor.max_block[AXES.index(parts[0].axis)]):
-                cause = f"{share.label} needs {need} threads along {parts[0].axis}, but {settings.target} allows {most}"
-                raise settings.refuse("policy", cause, "use a loop policy", share.loop)
-        elif free:
-            bounded = False
-    threads = math.prod(least.values())
-    settings.check_threads(threads, "policy", "the direct policies need")
-    budget = min(USUAL_THREADS, settings.bounds.max_threads or USUAL_THREADS) if growing else 0
-    return replace(
-        mapping, threads=max(threads, budget) if bounded and not settings.auto_block else None, budget=budget
-    )
-
-
-def _check_cover(settings: Settings, mapping: Mapping, share: Share, lengths: list[int]) -> None:
-    for warp in sorted({arch.warp for arch in settings.archs}):
-        count = math.prod(_values(mapping, part, warp) for part in share.policy.parts)
-        for length in lengths:
-            if length > count or (length < count and share.policy.mapping == "direct_unchecked"):
-                cause = (
-                    f"{share.label} has {length} iterations, but {share.policy.name} has {count} on {settings.target}"
-                )
-                raise settings.refuse("policy", cause, "use a loop policy, or make the two agree", share.loop)
-
-
-def _values(mapping: Mapping, part: Part, warp: int) -> int:
-    """How many values a part with a fixed count takes."""
-    count = mapping.counts[part.slot]
-    if not part.counted or count is None:
-        return part.values if part.mask else warp
-    return (count.value.constant or 1) * (warp if count.in_warps else 1) // (warp if part.field == "warp" else 1)
+    @property
+    def unrolled_tiles(self) -> dict[str, int]:
+        """The fixed tiles, if knowing that they are whole lets loops over them unroll."""
+        gain = self.inner or any(s.covers == "tile" and self.strides(s) and self.fixed(s.policy) for s in self.shares)
+        return {loop: tile.constant for loop, tile in self.tiles.items() if gain and tile.constant}

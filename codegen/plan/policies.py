@@ -117,6 +117,9 @@ def parse(given: str) -> tuple[Policy, ...]:
     spelt = re.sub(r"\s|raja::|\b(cuda|hip)_", "", given.lower())
     name, _, rest = re.sub(r"bitmask<(.*?)>", r"\1", spelt).partition("<")
     arguments = rest.removesuffix(">").split(",") if rest else []
+    if re.match(r"exec.*_(explicit|base|fraction|custom)", name):
+        remedy = "use exec<N>, exec_grid<N, G> or exec_occ_calc<N>, and give blocks for each SM in 'launch_bounds'"
+        raise UnknownPolicy(f"the policy {given!r} takes more than block and grid sizes", remedy)
     if name.startswith("exec"):  # every call is asynchronous
         name, arguments = name.removesuffix("_async"), [word for word in arguments if word not in ("true", "false")]
     if not all(re.fullmatch("[0-9]{1,9}", word) for word in arguments) or ("<" in spelt) != spelt.endswith(">"):

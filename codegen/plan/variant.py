@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from codegen.plan.bounds import Bounds, plan_bounds
+from codegen.plan.counts import plan_mapping
 from codegen.plan.footprint import Footprint
-from codegen.plan.mapping import Mapping, plan_mapping
+from codegen.plan.mapping import Mapping
 from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.schedule import Choice
