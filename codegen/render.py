@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.library import Library
@@ -62,6 +62,7 @@ def _environment() -> Environment:
     package = Path(__file__).parent
     environment = Environment(
         loader=FileSystemLoader([package / "templates", package.parent / "templates"]),  # a wheel, a checkout
+        bytecode_cache=FileSystemBytecodeCache(pattern="gpu-codegen-%s.cache"),  # compiling takes a third of an emit
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

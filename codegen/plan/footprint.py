@@ -1,6 +1,7 @@
 """The pattern in which one point touches an array, where there is such a pattern."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from codegen.analysis.access import Access, BodyFacts
 from codegen.analysis.flow import Region
@@ -23,6 +24,11 @@ class Footprint:
     always_written: bool  # a point that touches an element writes it
 
     @property
+    def loads(self) -> tuple[Box, ...]:
+        """An element that may be left as it is must be loaded too, to tell whether it was."""
+        return self.reads if self.always_written else self.reads + self.writes
+
+    @cached_property
     def extent(self) -> Box:
         return hull(self.reads + self.writes)
 

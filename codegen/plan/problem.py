@@ -7,7 +7,7 @@ from functools import cached_property
 
 from codegen.analysis.access import BodyFacts
 from codegen.plan.footprint import Footprint
-from codegen.plan.tiles import fits, plan_tile
+from codegen.plan.tiles import cells, fits
 from codegen.spec.model import Instance, Kernel
 
 
@@ -66,12 +66,16 @@ class Problem:
             for loop in self.order[1:]
             for two in [one | {loop: 2}]
             if any(
-                part.reach(loop) and fits(part, two) and plan_tile(part, two).loaded < 2 * plan_tile(part, one).loaded
+                part.reach(loop) and fits(part, two) and cells(part.loads, part, two) < 2 * cells(part.loads, part, one)
                 for part in self.tileable
             )
         )
 
     def registers(self, points: dict[str, int]) -> int:
         """What a thread's tiles take. The body needs some more."""
-        tiles = [plan_tile(part, points) for part in self.tileable if fits(part, points)]
-        return sum((tile.loaded + tile.stored) * math.ceil(self.size(tile.name) / 4) for tile in tiles)
+        return sum(
+            cells(boxes, part, points) * math.ceil(self.size(part.array.name) / 4)
+            for part in self.tileable
+            if fits(part, points)
+            for boxes in (part.loads, part.writes)
+        )

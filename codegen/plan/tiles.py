@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 from typing import Literal
 
 from codegen.plan.boxes import Box, hull, merge
@@ -53,14 +53,6 @@ class Tile:
         """How to tell which elements the body wrote."""
         return "none" if not self.stores else "touched" if self.footprint.always_written else "changed"
 
-    @property
-    def loaded(self) -> int:
-        return sum(_volume(piece.box) for piece in self.loads)
-
-    @property
-    def stored(self) -> int:
-        return sum(_volume(piece.box) for piece in self.stores)
-
 
 def _volume(box: Box) -> int:
     return math.prod(end - begin for begin, end in box)
@@ -78,6 +70,12 @@ def fits(footprint: Footprint, points: dict[str, int]) -> bool:
     return _volume(_swept(footprint.extent, footprint, points)) <= MAX_TILE_CELLS
 
 
+def cells(boxes: tuple[Box, ...], footprint: Footprint, points: dict[str, int]) -> int:
+    """How many elements these of a footprint's offsets cover, over a whole tile."""
+    swept = (starmap(range, _swept(box, footprint, points)) for box in boxes)
+    return len(set().union(*starmap(product, swept)))
+
+
 def plan_tile(footprint: Footprint, points: dict[str, int], width: int = 1, anchor: int = 0) -> Tile:
     """`anchor` is the offset, along the contiguous axis, of an element that is aligned to `width`."""
 
@@ -85,8 +83,7 @@ def plan_tile(footprint: Footprint, points: dict[str, int], width: int = 1, anch
         swept = [_swept(box, footprint, points) for box in boxes]
         return _pieces(swept, footprint.array.axes_fastest_first[0], width, anchor, exact)
 
-    # An element that may be left as it is must be loaded, to tell whether it was.
-    reads = footprint.reads if footprint.always_written else footprint.reads + footprint.writes
+    reads = footprint.loads
     loads, stores = pieces(reads, exact=False), pieces(footprint.writes, exact=True)
     extent = hull(piece.box for piece in loads + stores)
     padded = width > 1 and loads != pieces(reads, exact=True)
