@@ -92,10 +92,13 @@ def report(
 
 @app.command()
 def policies(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Show only these.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Parts of names, or RAJA's names.")
+    ] = None,
 ) -> None:
     """List the indexing policies, with the index that each computes."""
-    listed = [policy for name in names or canonical_names() for policy in parse(name)]
+    chosen = [one for name in names or [""] for one in [one for one in canonical_names() if name in one] or [name]]
+    listed = [policy for name in chosen for policy in parse(name)]
     print(render_policies(listed, {} if names else ALIASES), end="")
 
 

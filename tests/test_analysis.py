@@ -6,7 +6,7 @@ from support import kernel, write_spec
 from codegen.plan.library import plan_library
 from codegen.spec.reader import read_spec
 
-ARGS = {"u": "in double[:]", "a": "inout double[:]", "t": "double", "n": "int", "size": "size_t"}
+ARGS = {"u": "in double[:]", "a": "inout double[:]", "t": "double", "n": "int", "size": "size_t", "wide": "int64_t"}
 
 # The body, what the launcher checks of u, and whether that is all of it.
 # fmt: off
@@ -48,6 +48,14 @@ BODIES = [
     ("a(i) = u(i); goto end; end: ;", [], False),
     ("{ auto u = [](int64_t) { return 1; }; a(i) = u(i + 9); }", [], False),
     ("a(i) = u(i + 1) +;", [], False),
+    ("a(i) = u(i + n / 2) + noexcept(u(i + 9));", ["u(i+((n)/2))"], True),
+    ("auto f = [&] { return u(i + R); }; const int R = 0; a(i) = f();", ["u(i+2)"], True),
+    ("const int R [[maybe_unused]] = 7; a(i) = u(i + R);", [], False),
+    ("typedef enum { R = 7 } width; a(i) = u(i + R);", [], False),
+    ("for (int d = 1; d < 32; d += d) a(i) += u(i + d);", [], False),
+    ("const int m = wide; if (m == wide) return; a(i) = u(i + m);", [], False),
+    ("a(i) = (&std::max(u(i), u(i + 1)))[1];", [], False),
+    ("a(i) = u(static_cast<>(i));", [], False),
     ("a(i) = " + "(" * 3000 + "u(i)" + ")" * 3000 + ";", [], False),
 ]
 # fmt: on

@@ -43,6 +43,8 @@ struct Box {
 };
 double Box::area() const { return later(side); }
 double later(double x) { return SQUARE(x); }
+const double tau = 2 * pi;
+[[nodiscard]] inline double doubled(double x) { return 2 * x; }
 void set(double& target, double value) { target = value; }
 '''
 """
@@ -57,6 +59,9 @@ VALUES = {
     "a(i) = max(i - 2, 0) + min(0.5f, i) + max(NAN, 2.0) + abs(-i);": 3.5,
     "a(i) = sizeof(sqrt(1.f)) + sizeof(rsqrt(1.f)) + sizeof(exp10(1.0)) + rsqrt(4.0 * i) + cospi(2.0);": 17.5,
     "a(i) = i_begin + 10 * i_end + 100 * a.end(0) + sizeof(i);": 228,
+    "a(i) = doubled(std::min(tau, 7.0 * i)) + make_float2(1, 2).y + __float_as_int(0.f) + __frcp_rn(4);": 15.25,
+    "a(i) = round(1e6 * erfinv(0.5 * i)) + norm3df(2, 3, 6);": 476943,
+    "half h = 2; ++h; const float before = h--; a(i) = 10 * before + h;": 32,
     "a(i) = 1; if (i == 1) return; a(i) = 2;": 1,
     "auto twice = [=](auto x) { a(i) = 2 * x; }; twice(i); // a comment at the end": 2,
 }
@@ -132,6 +137,33 @@ def test_body(machine, number, value):
     a = np.zeros(2)
     machine.call(getattr(machine.load(BODIES), f"k{number}"), [(0, 2)], a=a)
     assert a[1] == value
+
+
+# Each adds u(i) to v(i), by a reference that shows no `&` where it is bound.
+HIDDEN = [
+    ("", "decltype(auto) c = v(i); c += u(i);"),
+    ("", "decltype(v(i)) c = v(i); c += u(i);"),
+    ("", "using ref = float&; ref c = v(i); c += u(i);"),
+    ("typedef float& ref;", "((ref)v(i)) = u(i) + v(i);"),
+    ("typedef float& ref;", "static_cast<ref>(v(i)) = u(i) + v(i);"),
+    ("typedef int& ref;", "int k = i - 9; ref r = k; r += 9; v(i) += u(k);"),
+    ("#include <functional>", "std::reference_wrapper<float> c = v(i); c.get() += u(i);"),
+    ("struct Add { float s; void operator>>(float& x) { x += s; } };", "Add{u(i)} >> v(i);"),
+    ("void clamp(float& x, float by) { x += by; }", "clamp(v(i), u(i));"),
+    ("void clamp(int& x) { x -= 900; }", "int k = i + 900; clamp(k); v(i) += u(k);"),
+    ("", "auto floor = [&](float& x) { x += u(i); }; floor(v(i));"),
+]
+
+
+def test_hidden_references_lose_no_write(host):
+    args = {"u": "in float[:]", "v": "inout float[:]"}
+    kernels = [kernel(body, args, extra=f"prelude = '{code}'", name=f"k{n}") for n, (code, body) in enumerate(HIDDEN)]
+    library = host.load("".join(kernels))
+    for number, case in enumerate(HIDDEN):
+        u, v = aligned(64, np.float32), aligned(64, np.float32)
+        u[:], v[:] = range(64), 100
+        getattr(library, f"k{number}")([(0, 64)], u, v)
+        assert v.tolist() == list(range(100, 164)), case
 
 
 def test_a_kernels_own_prelude_and_constants(machine):

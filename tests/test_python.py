@@ -21,6 +21,8 @@ A, BYTES = np.zeros(4), np.zeros(4, np.uint8)
         ([range(0, 4, 2)], {"a": A, "b": A, "s": 1}, "the box is [range(0, 4, 2)]"),
         ([(0, 2**64 + 4)], {"a": A, "b": A, "s": 1}, "which does not fit 64 bits"),
         ([(0, 4.0)], {"a": A, "b": A, "s": 1}, "the box has 4.0 where a whole number belongs"),
+        ([(0, 4)], {"a": A, "b": A, "s": 10**400}, "s does not fit double"),
+        ([(0, 4)], {"a": A, "b": codegen.Ghosted(A, -1), "s": 1}, "b has [-1, 3) there"),
         ([(0, 4)], {"a": A, "b": A, "s": "1"}, "s is '1'; pass a number"),
         ([(0, 4)], {"a": A, "b": [1.0] * 4, "s": 1}, "b is a list; pass a NumPy, PyTorch or CuPy array"),
         (
@@ -40,7 +42,7 @@ A, BYTES = np.zeros(4), np.zeros(4, np.uint8)
 def test_a_faulty_call(host, box, args, message):
     with pytest.raises(codegen.LaunchError) as caught:
         host.load(STREAMS).scale(box, **args)
-    assert str(caught.value).startswith("streams_scale: ")
+    assert str(caught.value).startswith("streams_scale")
     assert message in str(caught.value)
 
 

@@ -1,5 +1,7 @@
 """Team kernels: inner loops, shared memory, barriers, shuffles and sums, on warps of either width."""
 
+import sys
+
 import numpy as np
 import pytest
 from support import ROOT, kernel, need, run, write_spec
@@ -70,7 +72,7 @@ TEAMS = (
 @pytest.mark.parametrize(("compiler", "arch"), [("nvcc", "sm_80"), ("hipcc", "gfx1030")])
 def test_these_compile_for_gpus_without_a_warning(tmp_path, compiler, arch):
     need(compiler)
-    output.write(tmp_path, "spec", generate(write_spec(tmp_path, TEAMS))[1])
+    output.write(tmp_path, "spec", generate(write_spec(tmp_path, TEAMS + MORE))[1])
     assert run("make", "-s", f"ARCH={arch}", cwd=tmp_path).stderr == ""
 
 
@@ -169,14 +171,50 @@ def test_the_launcher_checks_a_teams_accesses(host):
     assert (a[:32, :32] == np.arange(1600).reshape(40, 40)[:32, :32].T).all()
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"), [("SANITIZE=1", "heap-buffer-overflow"), ("CHECKED=1", "index 8 on axis 0 of s")]
-)
-def test_an_overrun_of_a_shared_array_is_found_on_request(tmp_path, settings, message):
-    spec = team("for (int x : t(9)) s(x) = 1;", {}, "shared = {s = 'int[8]', next = 'int[8]'}")
-    output.write(tmp_path, "spec", generate(write_spec(tmp_path, spec))[1])
-    result = run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", settings, cwd=tmp_path, ok=False)
-    assert message in result.stdout + result.stderr
+COUNTED = {"a": "inout double[:]", "n": "int"}
+MORE = (
+    team("for (int x : t(b_size)) a(b + x) = a(b + x - 1) + a(b + x + 1);", COUNTED, "schedule.tile.b = 8", "in_place", "b")
+    + team("for (int x : t(b_size)) s(x) = a(b + x);", COUNTED, "shared.s = 'double[8]'\nschedule.tile.b = 'n'", "staged", "b")
+    + team("for (int x : t(s.end(0))) s(x) = 0; for (int x : t(2)) a(x) = team.size();", COUNTED, "shared.s = 'int[n / 2]'", "sized")
+    + team("if (n <= 64) { for (int x : t(n / 2)) a(x) += 1; } else { for (int x : u(n)) a(x) += 1; }", COUNTED,
+           "schedule.policy = {t = 'thread_x_direct', u = 'thread_x_loop'}\nschedule.block.t = 32", "either", inner="tu")
+    + team("for (int x : t(n)) s(int(a(x)) + 1) = 1;", COUNTED, "shared = {s = 'int[1]', next = 'int[8]'}", "scatter")
+)  # fmt: skip
+
+
+def test_a_race_is_found_across_tiles_and_left_to_the_team_within_one(host):
+    with pytest.raises(LaunchError, match=r"race: point \([89]\) writes a\(b\), and point \([89]\) reads"):
+        host.load(MORE).in_place([(1, 19)], np.ones(20), 0)
+    host.load(MORE).in_place([(1, 9)], np.ones(20), 0)
+
+
+def test_a_tile_that_overruns_a_shared_array_is_refused(host):
+    host.load(MORE).staged([(0, 20)], np.ones(20), 8)
+    host.load(MORE).staged([(0, 8)], np.ones(20), 9)
+    with pytest.raises(LaunchError, match="reaches index 8 on axis 0 of the shared array s, whose extent is 8"):
+        host.load(MORE).staged([(0, 20)], np.ones(20), 9)
+
+
+def test_a_body_that_counts_threads_gets_a_whole_team(host):
+    host.load(MORE).sized([(0, 1)], a := np.zeros(2), 5)
+    assert a.tolist() == [256, 256]
+
+
+def test_a_direct_loop_is_checked_only_where_it_is_reached(host):
+    for n, count in ((64, 32), (70, 70)):
+        host.load(MORE).either([(0, 1)], a := np.zeros(70), n)
+        assert a.tolist() == [1] * count + [0] * (70 - count)
+
+
+def test_an_overrun_of_a_shared_array_by_data_is_skipped_by_the_self_test_and_found_on_request(tmp_path):
+    output.write(tmp_path, "spec", generate(spec := write_spec(tmp_path, MORE))[1])
+    result = run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", "SANITIZE=1", cwd=tmp_path)
+    assert "skipped scatter: random inputs lead outside its arrays" in result.stdout
+    call = f"codegen.load({str(spec)!r}, 'host', checked=True).scatter([(0, 1)], numpy.zeros(1), 1)"
+    assert (
+        "index 1 on axis 0 of s"
+        in run(sys.executable, "-c", f"import codegen, numpy; {call}", cwd=ROOT, ok=False).stdout
+    )
 
 
 def guarded(body, policy="", prelude=""):
@@ -204,6 +242,18 @@ MISSED = [
     (guarded("auto wait = [&] { team.barrier(); };\nif (team.rank()) wait();"), f"3: {MISS} the condition on line 4"),
     (guarded("if (own()) wait(team);", prelude="int own() { return threadIdx.x; }\ntemplate <class T> void wait(T t) { t.barrier(); }"), f"7: {MISS}"),
     (guarded("if (team.rank()) SYNC;", prelude="#define SYNC __syncthreads()"), "3: some threads of a team may miss SYNC"),
+    (guarded("if (const bool mine = team.rank() < n) team.barrier();"), f"3: {MISS} the condition"),
+    (guarded("float v[4] = {}; for (auto& x : v) x = a(team.rank()); if (v[0]) team.barrier();"), f"3: {MISS} the condition"),
+    (guarded("if (ME < 5) team.barrier();", prelude="#define TID team.rank()\n#define ME TID"), f"3: {MISS} the condition"),
+    (guarded("if (team.rank()) Wait{}(team);", prelude="struct Wait { template <class T> void operator()(T t) { t.barrier(); } };"), f"6: {MISS}"),
+    (guarded("int m = team.rank(); if (n) m = 0; if (m) team.barrier();"), f"3: {MISS} the condition"),
+    (guarded("int m = team.rank(); for (int k = 0; k < n; ++k) m = 0; if (m) team.barrier();"), f"3: {MISS} the condition"),
+    (guarded("int m = 0; do { m = team.rank(); if (n) break; m = 0; } while (n); if (m) team.barrier();"), f"3: {MISS}"),
+    (guarded("int m = 0; while (n) { if (m) team.barrier(); m = team.rank(); if (a(0)) continue; m = 0; }"), f"3: {MISS}"),
+    (guarded("int m = 0; do { team.barrier(); m = team.rank(); } while (m);"), f"3: {MISS} the condition"),
+    (guarded("int m = team.rank(); switch (n) { case 0: m = 0; case 1: if (m) team.barrier(); }"), f"3: {MISS}"),
+    (guarded("int m = 0, *p = &m; m = 0; *p = team.rank(); if (m) team.barrier();"), f"3: {MISS} the condition"),
+    (guarded("for (int y : u(n)) team.warp_sum(1);") + "schedule.block = {t = 32, u = 4}", "3: some lanes of a warp may miss"),
     (guarded("for (int x : t(n)) a(x) = team.warp_sum(x);", WARPS), "3: some lanes of a warp may miss team.warp_sum()"),
     (guarded("for (int y : u(n)) team.barrier();", WARPS), f"3: {MISS} the policy block_warp_loop"),
     (guarded("for (auto [x, on] : t(team.warp())) team.barrier();", "t = 'thread_x_syncable_loop'"), f"3: {MISS} the range"),
@@ -240,8 +290,12 @@ def test_a_barrier_that_some_may_miss_is_refused(tmp_path, text, message):
         guarded("a(twice(team.rank())) = 0; if (twice(n)) team.barrier();", prelude="int twice(int x) { return 2 * x; }"),
         guarded("for (int y : u(n)) { if (a(y)) continue; a(y) = team.warp_sum(1); }", WARPS),
         guarded("for (int x : t(n)) team.barrier();", "t = 'seq'"),
+        guarded("int m; do { m = 0; for (int x : t(n)) m += a(x); m = team.sum(m); } while (m > 1); if (m) team.barrier();"),
+        guarded("int k; for (k = team.rank(); k < n; ++k) a(k) = 0; for (k = 1; k < n; k *= 2) team.barrier();"),
+        guarded("for (int y : u(n)) team.warp_sum(1);") + "schedule.block = {t = 64, u = 4}",
+        guarded("int r = team.rank(); if (team.shuffle(r, 0)) team.warp_barrier(); if (sizeof(r) == 4) team.barrier();"),
     ],
-    ids=range(11),
+    ids=range(15),
 )  # fmt: skip
 def test_a_barrier_that_all_reach_is_accepted(tmp_path, text):
     assert "gpu::Team team" in generate(write_spec(tmp_path, text))[1]["spec.cu"]

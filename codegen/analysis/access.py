@@ -46,7 +46,9 @@ class BodyFacts:
     used: frozenset[str]  # parameters that the body is sure to name
     mentioned: frozenset[str]  # and those that it may
     work: int | None  # syntax nodes on the way through one point; None with a loop of unknown length
-    lengths: dict[str, tuple[Poly | None, ...]]  # of each use of a team's inner loops
+    lengths: dict[str, tuple[tuple[Poly | None, Flow], ...]]  # of each use of a team's inner loops, and where
+    shared: tuple[Access, ...]  # to a team's shared arrays
+    counts_threads: bool  # whether it may depend on how many threads a team has
 
     def of(self, array: str) -> list[Access]:
         return [access for access in self.accesses if access.array == array]

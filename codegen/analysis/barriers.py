@@ -1,7 +1,7 @@
 """Finds a barrier or a shuffle that only some threads may reach.
 
-Each value and each place gets a Spread: among which threads it may differ. Spreads only grow, so the body is walked
-until none does. Lambdas and the prelude's functions are followed into.
+Each value and each place gets a Spread: among which threads it may differ. What reaches the start of a loop only
+grows, so the body is walked until nothing does. Lambdas and the prelude's functions are followed into.
 """
 
 import re
@@ -9,56 +9,18 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from tree_sitter import Node
 
 from codegen.analysis.source import Source
-from codegen.analysis.syntax import Unproved, Use, declared_name, descendants, field, is_const, parts, text, use_of
+from codegen.analysis.spread import BARRIERS, OWN_VALUES, TEAM_FUNCTIONS, Cause, Inner, Spread, has_width, worst
+from codegen.analysis.syntax import Unproved, declared_name, descendants, field, is_const, parts, text
+from codegen.analysis.uses import Use, Uses
 from codegen.errors import SpecError
 
 _MAX_STEPS = 200_000
-_BARRIER = re.compile(r"\b(__syncthreads\w*|team\s*\.\s*(barrier|sum|min|max|reduce))\b")
-_OWN = re.compile(r"\b(threadIdx|clock(64)?|atomic[A-Z]\w*|__shfl\w*|__(ballot|any|all|activemask|lane_id)\w*)\b")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement", "switch_statement")
-
-
-class Spread(IntEnum):
-    NONE = 0
-    WARPS = 1
-    THREADS = 2
-
-
-# For each of a team's functions: the spread that the place of a call may have, and that of its result.
-_TEAM = {
-    **dict.fromkeys(("barrier", "sum", "min", "max", "reduce"), (Spread.NONE, Spread.NONE)),
-    **dict.fromkeys(("warp_barrier", "warp_sum", "warp_min", "warp_max", "warp_reduce"), (Spread.WARPS, Spread.WARPS)),
-    **dict.fromkeys(("shuffle", "shuffle_up", "shuffle_down", "shuffle_xor"), (Spread.WARPS, Spread.THREADS)),
-    **dict.fromkeys(("size", "lanes", "warps"), (Spread.THREADS, Spread.NONE)),
-    "warp": (Spread.THREADS, Spread.WARPS),
-}
-
-
-@dataclass(frozen=True)
-class Inner:
-    """An inner loop of a team, under its policy."""
-
-    name: str
-    policy: str
-    index: Spread
-    all_take_part: bool  # in each trip, whatever the length
-    syncable: bool
-    rivals: frozenset[str]  # the inner loops that count some of the same threads
-    length: Spread = Spread.NONE
-
-
-class _Cause(NamedTuple):
-    """Why only some threads may be at a place."""
-
-    spread: Spread = Spread.NONE
-    what: str = ""
-    remedy: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,13 +34,14 @@ class _Team: ...
 
 
 _Key: TypeAlias = tuple[int, ...]  # of a variable or a loop: the calls that lead to its node, then that
+_State: TypeAlias = dict[_Key, Spread]
 _Value: TypeAlias = "Spread | Inner | _Function | _Team"
 _Scope: TypeAlias = "ChainMap[str, _Key | Inner | _Function | _Team]"
 
 
 def check_barriers(body: Source, preludes: list[Source], inner: Mapping[str, Inner]) -> None:
     """Without inner loops, the kernel is no team's and may have no barrier at all."""
-    if body.root.has_error or not (inner or any(_BARRIER.search(one.code.text) for one in (body, *preludes))):
+    if body.root.has_error or not (inner or any(BARRIERS.search(one.code.text) for one in (body, *preludes))):
         return
     walker = _Walker(body, preludes, inner)
     with suppress(Unproved, RecursionError):
@@ -96,47 +59,58 @@ class _Walker:
             self.macros |= {text(parts(n)[0]): text(n) for n in source.all("preproc_def", "preproc_function_def")}
             for node in source.all("function_definition") if source is not body else ():
                 self.functions.setdefault(text(declared_name(node)), []).append(_Function(node, source, ChainMap()))
-        self.variables: dict[_Key, Spread] = {}
-        self.cut_short: dict[_Key, _Cause] = {}  # loops that some threads leave before others
+        self.uses = Uses([])
+        self.variables: _State = {}
+        self.jumped: _State = {}  # at the jumps out of the loop or function at hand
+        self.looped: dict[_Key, _State] = {}  # at the end of each loop's body
+        self.aliased: set[_Key] = set()
+        self.cut_short: dict[_Key, Cause] = {}  # loops that some threads leave before others
         self.path: _Key = ()
         self.loops: list[Node] = []
         self.open: list[Inner] = []
-        self.condition = self.returned = self.continued = _Cause()
+        self.condition = self.returned = self.continued = Cause()
         self.result = Spread.NONE
 
     def walk(self) -> bool:
         """Returns whether it learnt anything."""
-        before = dict(self.variables), dict(self.cut_short)
-        self.returned = _Cause()
+        before = dict(self.looped), dict(self.cut_short), set(self.aliased)
+        self.variables, self.jumped, self.returned = {}, {}, Cause()
         self.spread(field(parts(self.source.root)[0], "body"))
-        return before != (self.variables, self.cut_short)
+        return before != (self.looped, self.cut_short, self.aliased)
+
+    def join(self, other: _State) -> None:
+        """Control may also have come here with these variables."""
+        self.variables = _joined(self.variables, other)
 
     @property
-    def here(self) -> _Cause:
-        return _worst(self.condition, self.returned, self.continued)
+    def here(self) -> Cause:
+        return worst(self.condition, self.returned, self.continued)
 
     def refuse(self, node: Node, cause: str, remedy: str) -> SpecError:
         return SpecError(self.source.code.place.below(node.start_point[0]), cause, remedy)
 
-    def cause(self, spread: Spread, node: Node, what: str, remedy: str) -> _Cause:
-        return _Cause(spread, f"{what} on line {self.source.code.place.line + node.start_point[0]}", remedy)
+    def cause(self, spread: Spread, node: Node, what: str, remedy: str) -> Cause:
+        return Cause(spread, f"{what} on line {self.source.code.place.line + node.start_point[0]}", remedy)
 
     @contextmanager
-    def under(self, cause: _Cause) -> Iterator[None]:
+    def under(self, cause: Cause) -> Iterator[None]:
         before = self.condition, self.scope
-        self.condition, self.scope = _worst(self.condition, cause), self.scope.new_child()
+        self.condition, self.scope = worst(self.condition, cause), self.scope.new_child()
         yield
         self.condition, self.scope = before
 
-    def test(self, node: Node | None) -> _Cause:
-        remedy = "move it out, or make the condition the same for all"
-        return self.cause(self.spread(node), node, "the condition", remedy) if node else _Cause()
+    def test(self, node: Node | None) -> Cause:
+        remedy = "move it out, or test only what all of them agree on"
+        return self.cause(self.spread(node), node, "the condition", remedy) if node else Cause()
 
     def spread(self, node: Node) -> Spread:
         """Of a value that goes to code that is not followed, which may call a lambda from any thread."""
         value = self.value(node)
         if isinstance(value, _Function):
-            return self.invoke(value, node, None)
+            before = dict(self.variables)
+            spread = self.invoke(value, node, None)
+            self.join(before)
+            return spread
         return value if isinstance(value, Spread) else Spread.THREADS
 
     def widest(self, nodes: list[Node]) -> Spread:
@@ -154,14 +128,11 @@ class _Walker:
             case "call_expression":
                 return self.call(node)
             case "declaration":
-                for declarator in node.children_by_field_name("declarator"):
-                    initial = declarator.child_by_field_name("value")
-                    target = field(declarator, "declarator") if initial else declarator
-                    self.bind(target, self.value(initial) if initial else Spread.NONE)
-                    if initial and target.type == "reference_declarator" and not is_const(node):
-                        self.assign(initial, Spread.THREADS)
+                return self.declare(node)
             case "assignment_expression" | "update_expression":
-                return self.assign(parts(node)[0], self.widest(parts(node)))
+                whole = node.type == "assignment_expression" and text(field(node, "operator")) == "="
+                whole &= parts(node)[0].type == "identifier"
+                return self.assign(parts(node)[0], self.widest(parts(node)[whole:]), whole=whole)
             case "if_statement" | "conditional_expression":
                 return self.branch(field(node, "condition"), parts(node))
             case "binary_expression" if text(field(node, "operator")) in ("&&", "||", "and", "or"):
@@ -169,83 +140,132 @@ class _Walker:
             case "return_statement" | "goto_statement" | "break_statement" | "continue_statement":
                 self.jump(node)
             case "compound_statement":
-                with self.under(_Cause()):
+                with self.under(Cause()):
                     self.widest(parts(node))
             case kind if kind in _LOOPS:
                 self.loop(node)
-            case kind if not kind.startswith(("preproc_def", "preproc_function_def")):
+            case kind if not kind.startswith(("preproc_def", "preproc_function_def", "sizeof", "alignof", "decltype")):
                 return self.widest(parts(node))
         return Spread.NONE
 
     def name(self, node: Node) -> _Value:
         known = self.scope.get(text(node))
         if isinstance(known, tuple):
-            if use_of(node, references=False) == Use.ADDRESS:
-                self.assign(node, Spread.THREADS)
-            return self.variables[known]
+            if self.uses.of(node) == Use.ADDRESS:
+                self.aliased.add(known)
+            return Spread.THREADS if known in self.aliased else self.variables[known]
         if known:
             return known
-        spelt = self.macros.get(text(node), text(node))
-        if _BARRIER.search(spelt):
+        spelt = self.expanded(text(node), frozenset())
+        if BARRIERS.search(spelt):
             self.meet(node, text(node), Spread.NONE)
-        return Spread.THREADS if _OWN.search(spelt) else Spread.NONE
+        return Spread.THREADS if OWN_VALUES.search(spelt) else Spread.NONE
+
+    def expanded(self, word: str, inside: frozenset[str]) -> str:
+        self.steps += 1
+        if word not in self.macros or word in inside or self.steps > _MAX_STEPS:
+            return word
+        return re.sub(r"\w+", lambda found: self.expanded(found[0], inside | {word}), self.macros[word])
+
+    def declare(self, node: Node) -> Spread:
+        """One that is a condition has its value beside its declarator."""
+        value: _Value = Spread.NONE
+        for declarator in node.children_by_field_name("declarator"):
+            initial = declarator.child_by_field_name("value") or node.child_by_field_name("value")
+            target = field(declarator, "declarator") if declarator.type == "init_declarator" else declarator
+            value = self.value(initial) if initial else Spread.NONE
+            if initial:
+                self.alias(node, target, initial)
+            self.bind(target, value)
+        return value if isinstance(value, Spread) else Spread.NONE
+
+    def alias(self, declaration: Node, declarator: Node, source: Node) -> None:
+        if declarator.type == "reference_declarator" and not is_const(declaration) and (key := self.root(source)):
+            self.aliased.add(key)
 
     def bind(self, declarator: Node, value: _Value) -> None:
         pairs = [node for node in descendants(declarator) if node.type == "structured_binding_declarator"]
         for name in parts(pairs[0]) if pairs else [declared_name(declarator)]:
             if isinstance(value, Spread):
                 self.scope[text(name)] = key = (*self.path, name.id)
-                self.variables[key] = max(self.variables.get(key, value), value)
+                self.variables[key] = value
             else:
                 self.scope[text(name)] = value
 
-    def assign(self, target: Node, spread: Spread) -> Spread:
+    def root(self, target: Node) -> _Key | None:
+        """The variable that an expression is a part of."""
         while target.type.endswith("_expression") and target.type != "call_expression":
             target = parts(target)[0]
-        if isinstance(key := self.scope.get(text(target)), tuple):
-            self.variables[key] = max(self.variables[key], spread, self.here.spread)
+        return key if isinstance(key := self.scope.get(text(target)), tuple) else None
+
+    def assign(self, target: Node, spread: Spread, *, whole: bool = False) -> Spread:
+        if key := self.root(target):
+            self.variables[key] = max(Spread.NONE if whole else self.variables[key], spread, self.here.spread)
+        return spread
+
+    def either(self, pieces: list[Node]) -> Spread:
+        """Runs each, though it may be skipped."""
+        spread = Spread.NONE
+        for piece in pieces:
+            before = dict(self.variables)
+            spread = max(spread, self.spread(piece))
+            self.join(before)
         return spread
 
     def branch(self, condition: Node, pieces: list[Node]) -> Spread:
-        with self.under(_Cause()):
+        with self.under(Cause()):
             cause = self.test(condition)
             with self.under(cause):
-                return max(cause.spread, self.widest([piece for piece in pieces if piece != condition]))
+                return max(cause.spread, self.either([piece for piece in pieces if piece != condition]))
 
     def jump(self, node: Node) -> None:
         self.result = max(self.result, self.widest(parts(node)), self.here.spread if parts(node) else Spread.NONE)
+        self.jumped = _joined(self.jumped, self.variables)
         word = node.type.removesuffix("_statement")
         cause = self.cause(self.here.spread, node, f"the {word}", "guard the work with `if` instead")
         if word == "continue":
-            self.continued = _worst(self.continued, cause)
+            self.continued = worst(self.continued, cause)
             return
         for loop in self.loops[-1:] if word == "break" else self.loops:
-            self.cut_short[*self.path, loop.id] = _worst(self.cut_short.get((*self.path, loop.id), cause), cause)
+            self.cut((*self.path, loop.id), cause)
         if word != "break":
-            self.returned = _worst(self.returned, cause)
+            self.returned = worst(self.returned, cause)
+
+    def cut(self, loop: _Key, cause: Cause) -> Cause:
+        self.cut_short[loop] = worst(self.cut_short.get(loop, cause), cause)
+        return self.cut_short[loop]
 
     def loop(self, node: Node) -> None:
-        continued, opened = self.continued, self.open
-        with self.under(_Cause()):
+        continued, opened, jumped, key = self.continued, self.open, self.jumped, (*self.path, node.id)
+        condition, body = node.child_by_field_name("condition"), field(node, "body")
+        with self.under(Cause()):
             self.widest(node.children_by_field_name("initializer"))
-            cause = self.range_of(node) if node.type == "for_range_loop" else _Cause()
-            with self.under(_worst(cause, self.cut_short.get((*self.path, node.id), cause))):
-                cause = self.test(node.child_by_field_name("condition"))
-                with self.under(cause):
-                    self.loops.append(node)
-                    self.spread(field(node, "body"))
-                    self.loops.pop()
-                    if node.type != "switch_statement":
-                        self.continued = continued
-                    self.widest(node.children_by_field_name("update"))
-                    self.test(node.child_by_field_name("condition"))  # now that some may have left
-        self.open = opened
+            self.join(self.looped.get(key, {}))
+            cause = self.range_of(node) if node.type == "for_range_loop" else Cause()
+            with (
+                self.under(self.cut(key, cause)),
+                self.under(self.test(None if node.type == "do_statement" else condition)),
+            ):
+                start, self.jumped, self.loops = dict(self.variables), {}, [*self.loops, node]
+                if node.type == "switch_statement":
+                    self.either(parts(body))
+                else:
+                    self.spread(body)
+                    self.continued = continued
+                self.join(self.jumped)
+                self.widest(node.children_by_field_name("update"))
+                if node.type != "switch_statement":
+                    self.cut(key, self.test(condition))
+                    self.looped[key] = _joined(self.looped.get(key, {}), self.variables)
+        self.join(self.jumped if node.type == "do_statement" else _joined(start, self.jumped))
+        self.open, self.jumped, self.loops = opened, _joined(jumped, self.jumped), self.loops[:-1]
 
-    def range_of(self, loop: Node) -> _Cause:
+    def range_of(self, loop: Node) -> Cause:
         declarator, inner = field(loop, "declarator"), self.value(field(loop, "right"))
         if not isinstance(inner, Inner):
+            self.alias(loop, declarator, field(loop, "right"))
             self.bind(declarator, inner if isinstance(inner, Spread) else Spread.THREADS)
-            return _Cause()
+            return Cause()
         if outer := next((outer for outer in self.open if outer.name in inner.rivals), None):
             cause = f"'{inner.name}' is nested in '{outer.name}', and both count the same threads"
             raise self.refuse(loop, cause, "give them different axes, or make one a plain loop")
@@ -267,7 +287,8 @@ class _Walker:
             raise self.refuse(node, f"{what} needs a team, but here each point runs on its own", remedy)
         if self.here.spread > allowed:
             who = "lanes of a warp" if allowed else "threads of a team"
-            raise self.refuse(node, f"some {who} may miss {what}, because of {self.here.what}", self.here.remedy)
+            remedy = self.here.remedy + ", such as team.warp()" * (allowed and "agree" in self.here.remedy)
+            raise self.refuse(node, f"some {who} may miss {what}, because of {self.here.what}", remedy)
 
     def call(self, node: Node) -> _Value:
         function, given = field(node, "function"), parts(field(node, "arguments"))
@@ -275,14 +296,12 @@ class _Walker:
         callee = self.value(field(function, "argument") if method else function)
         name = re.findall(r"\w+", text(field(function, "field") if method else function).partition("<")[0])[-1:]
         if isinstance(callee, _Team) and name:
-            self.widest(given)
-            allowed, result = _TEAM.get(name[0], (Spread.THREADS, Spread.THREADS))
-            self.meet(node, f"team.{name[0]}()", allowed)
-            has_width = name[0].startswith("warp_") and len(given) > 1 + (name[0] == "warp_reduce")
-            return Spread.THREADS if has_width else result
+            return self.team_call(node, name[0], [self.spread(argument) for argument in given])
         if isinstance(callee, Inner):
             return replace(callee, length=self.widest(given))
         known = [callee] if isinstance(callee, _Function) else self.functions.get("".join(name), [])
+        if not known and any(isinstance(self.scope.get(text(argument)), _Team) for argument in given):
+            known = self.functions.get("operator()", [])
         if known:
             values = [self.value(argument) for argument in given]
             spreads = [self.invoke(one, node, values) for one in known] + [v for v in values if isinstance(v, Spread)]
@@ -296,6 +315,13 @@ class _Walker:
                 self.assign(argument, spread)
         return spread
 
+    def team_call(self, node: Node, name: str, given: list[Spread]) -> Spread:
+        allowed, result = TEAM_FUNCTIONS.get(name, (Spread.THREADS, Spread.THREADS))
+        self.meet(node, f"team.{name}()", allowed)
+        if has_width(name, len(given)):
+            return Spread.THREADS
+        return max([result, *given[1:]]) if name == "shuffle" else result
+
     def invoke(self, function: _Function, call: Node, values: list[_Value] | None) -> Spread:
         if call.id in self.path:
             return Spread.NONE
@@ -303,7 +329,7 @@ class _Walker:
         lists = [node for head in heads for node in descendants(head) if node.type == "parameter_list"]
         saved = self.source, self.scope, self.path, self.loops, self.returned, self.continued, self.result
         self.source, self.scope, self.path = function.source, function.scope.new_child(), (*self.path, call.id)
-        self.loops, self.result = [], Spread.NONE
+        jumped, self.jumped, self.loops, self.result = self.jumped, {}, [], Spread.NONE
         references = {}
         for number, parameter in enumerate(parts(lists[0]) if lists else ()):
             if declarator := parameter.child_by_field_name("declarator"):
@@ -312,7 +338,8 @@ class _Walker:
                 if declarator.type == "reference_declarator" and isinstance(key, tuple) and not is_const(parameter):
                     references[number] = key
         self.widest(function.node.children_by_field_name("body"))
-        result = self.result
+        self.join(self.jumped)
+        result, self.jumped = self.result, jumped
         self.source, self.scope, self.path, self.loops, self.returned, self.continued, self.result = saved
         for number, argument in enumerate(parts(field(call, "arguments")) if values else ()):
             if number in references:
@@ -320,5 +347,5 @@ class _Walker:
         return result
 
 
-def _worst(*causes: _Cause) -> _Cause:
-    return max(causes, key=lambda cause: cause.spread)
+def _joined(one: _State, other: _State) -> _State:
+    return one | {key: max(spread, one.get(key, spread)) for key, spread in other.items()}

@@ -5,6 +5,7 @@ from collections import ChainMap
 from contextlib import suppress
 
 from codegen.analysis.access import BodyFacts
+from codegen.analysis.flow import EVERYWHERE
 from codegen.analysis.poly import Poly, Symbol, tile_size
 from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
@@ -14,6 +15,7 @@ from codegen.spec.model import Arg, Constant, Kernel
 from codegen.spec.names import is_standard_macro
 
 _MAX_NODES = 100_000
+_THREAD_NUMBERS = re.compile(r"\.\s*(rank|size|lanes?|warp\w*|shuffle\w*)\b|\b(threadIdx|blockDim|warpSize)\b")
 
 
 class Surroundings:
@@ -41,14 +43,17 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFac
     context = [*surroundings.preludes, body]
     foreign = any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
-    walker = Statements(body, surroundings.scope.new_child(parameters), context)
+    walker = Statements(body, surroundings.scope.new_child(parameters), context, kernel.type_names)
+    walker.shared = {array.name for array in kernel.shared}
+    counts_threads = foreign or any(_THREAD_NUMBERS.search(source.code.text) for source in context)
     arrays = {array.name for array in kernel.arrays}
     try:
         _trust_parse(body, {*walker.scope, *body.declared}, {*arrays, *kernel.team})
         _trust_names(body, context, {*walker.scope, *kernel.type_names})
         walker.run(field(parts(body.root)[0], "body"))
     except (Unproved, RecursionError):
-        return BodyFacts((), mentioned & arrays, frozenset(), mentioned, None, dict.fromkeys(kernel.team, (None,)))
+        lengths = dict.fromkeys(kernel.team, ((None, EVERYWHERE),))
+        return BodyFacts((), mentioned & arrays, frozenset(), mentioned, None, {**lengths}, (), counts_threads)
     if walker.mistakes:
         raise walker.mistakes[0]
     return BodyFacts(
@@ -58,6 +63,8 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFac
         mentioned=mentioned,
         work=None if walker.long_loops else walker.steps,
         lengths={name: tuple(walker.lengths.get(name, ())) for name in kernel.team},
+        shared=tuple(access for access in walker.accesses if access.array in walker.shared),
+        counts_threads=counts_threads,
     )
 
 
@@ -95,7 +102,7 @@ def _trust_parse(body: Source, variables: set[str], arrays: set[str]) -> None:
         conditional = re.search(r"&&|\|\||\?", text(node)) or words & {"and", "or"}
         if conditional or (owner and text(owner) in variables) or (words & arrays and "decltype" not in words):
             raise Unproved
-    if any(text(node) in arrays for node in body.all("type_identifier")):
+    if body.all("enumerator") or any(text(node) in arrays for node in body.all("type_identifier")):
         raise Unproved
 
 

@@ -1,7 +1,7 @@
 """Evaluates a body's expressions as far as they can be known, and records each array access."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from tree_sitter import Node
@@ -11,7 +11,9 @@ from codegen.analysis.access import Access, Index
 from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow, Truth
 from codegen.analysis.poly import Poly, Symbol
 from codegen.analysis.source import Source
-from codegen.analysis.syntax import Unproved, Use, field, holds_indices, operator, parts, text, use_of
+from codegen.analysis.spread import has_width
+from codegen.analysis.syntax import Unproved, field, operator, parts, text
+from codegen.analysis.uses import Use, Uses
 from codegen.analysis.values import Closure, InnerLoop, Scope, Value, as_number, as_truth, combine, constant_of
 from codegen.errors import SpecError
 from codegen.spec.model import Arg
@@ -32,16 +34,17 @@ _CONTAINERS = (
 
 
 class Expressions(ABC):
-    def __init__(self, source: Source, scope: Scope, context: list[Source]) -> None:
+    def __init__(self, source: Source, scope: Scope, context: list[Source], type_names: Iterable[str] = ()) -> None:
         """`context` is all the user's code that `source` can reach, itself included."""
         self.source = source
         self.scope = scope
         self.parameters = scope.maps[0]
-        self.references = any(part.references for part in context)
+        self.uses = Uses(context, type_names)
         self.takes_addresses = any(part.takes_addresses for part in context)
         self.flow: Flow = EVERYWHERE
         self.ranges: dict[Symbol, tuple[Poly, Poly]] = {}  # of the local loops' counters
-        self.lengths: dict[str, dict[Poly | None, None]] = {}  # of a team's inner loops
+        self.shared: set[str] = set()  # the arrays in a team's shared memory
+        self.lengths: dict[str, dict[tuple[Poly | None, Flow], None]] = {}  # of a team's inner loops
         self.shared_out: dict[str, Symbol] = {}  # the inner loops that enclose this place, and what they count
         self.accesses: dict[Access, None] = {}
         self.unexplained: set[str] = set()
@@ -58,7 +61,7 @@ class Expressions(ABC):
         callee = call and call.child_by_field_name("function")
         if callee and isinstance(self.parameters.get(text(callee)), Arg):
             return Use.READ  # an index
-        return use_of(node, references=self.references)
+        return self.uses.of(node)
 
     def step(self) -> None:
         self.steps += 1
@@ -80,7 +83,7 @@ class Expressions(ABC):
         elif isinstance(value, Arg):
             self.unexplained.add(value.name)
         elif isinstance(value, InnerLoop):
-            self.lengths.setdefault(value.name, {})[value.length] = None
+            self.lengths.setdefault(value.name, {})[value.length, self.flow] = None
         else:
             return value
         return None
@@ -109,9 +112,9 @@ class Expressions(ABC):
             case "subscript_expression":
                 return self._subscript(node)
             case "cast_expression":
-                return self._cast(field(node, "type"), self.value(field(node, "value")))
+                return values.converted(field(node, "type"), self.value(field(node, "value")))
             case "lambda_expression":
-                return Closure(node, self.scope)
+                return Closure(node, self.scope.copy())  # it does not see what is declared later
             case "field_expression":
                 self.value(field(node, "argument"))
             case kind if kind in ("assignment_expression", "update_expression", *_CONTAINERS):
@@ -163,9 +166,6 @@ class Expressions(ABC):
             return None
         return first if truth.fails.dead else second if truth.holds.dead else None
 
-    def _cast(self, type_node: Node, value: Value) -> Value:
-        return as_number(value) if holds_indices(type_node) else None
-
     def _subscript(self, node: Node) -> Value:
         table = self.evaluate(field(node, "argument"))
         indices = [constant_of(self.value(part)) for part in parts(field(node, "indices"))]
@@ -177,14 +177,16 @@ class Expressions(ABC):
 
     def _call(self, node: Node) -> Value:
         function = field(node, "function")
+        if text(function) in ("noexcept", "typeid"):
+            return None
         with self.only(SOMEWHERE if text(function) == "assert" else EVERYWHERE):  # NDEBUG removes it
             arguments = [self.value(part) for part in parts(field(node, "arguments"))]
         if function.type == "field_expression":
             return self._method(function, arguments)
         if len(arguments) == 1 and function.type == "primitive_type":
-            return self._cast(function, arguments[0])
+            return values.converted(function, arguments[0])
         if len(arguments) == 1 and text(function).startswith("static_cast<"):
-            return self._cast(parts(field(function, "arguments"))[0], arguments[0])
+            return values.converted([*parts(field(function, "arguments")), function][0], arguments[0])
         callee = self.evaluate(function)
         if isinstance(callee, Closure):
             return self.invoke(callee, arguments)
@@ -197,7 +199,7 @@ class Expressions(ABC):
                 cause = f"'{callee.name}' has rank {callee.rank} but is indexed as {text(node):.60}"
                 self._mistake(node, " ".join(cause.split()), "give one index for each axis")
         elif len(arguments) == 1 and function.type == "identifier":
-            return self._cast(function, arguments[0])
+            return values.converted(function, arguments[0])
         return None
 
     def _inner_range(self, node: Node, name: str, arguments: list[Value]) -> InnerLoop:
@@ -206,12 +208,15 @@ class Expressions(ABC):
             return InnerLoop(name)
         first = as_number(arguments[0]) if len(arguments) == 2 else Poly()
         length = as_number(combine(arguments[-1], "-", first))
-        self.lengths.setdefault(name, {})[length] = None
+        self.lengths.setdefault(name, {})[length, self.flow] = None
         return InnerLoop(name, first, length)
 
     def _method(self, function: Node, arguments: list[Value]) -> Value:
         owner, name = field(function, "argument"), text(field(function, "field"))
         array = self.scope.get(text(owner))
+        width = constant_of(arguments[-1]) if text(owner) == "team" and has_width(name, len(arguments)) else None
+        if width not in (None, 1, 2, 4, 8, 16, 32):
+            self._mistake(function, f"team.{name}() has groups of {width} lanes", "use a power of two up to 32")
         if not isinstance(array, Arg) or name not in ("begin", "end") or len(arguments) != 1:
             self.value(owner)
             return None
@@ -222,6 +227,8 @@ class Expressions(ABC):
         if axis not in range(array.rank):
             self._mistake(function, f"'{array.name}' has no axis {axis}", f"count its {array.rank} from 0")
             return None
+        if array.name in self.shared:
+            return Poly() if name == "begin" else None
         return Poly.of(Symbol("view_begin" if name == "begin" else "view_end", array.name, axis))
 
     def _access(self, node: Node, array: Arg, arguments: list[Value]) -> None:
@@ -234,12 +241,23 @@ class Expressions(ABC):
             flow = self.flow & SOMEWHERE if use == Use.BOUND else self.flow
             writes = array.writable and use != Use.READ
             polys = [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
+            if array.name in self.shared:
+                polys = [poly and self._within_tiles(poly) for poly in polys]
             splits = [poly.split() if poly else None for poly in polys]
             inner_steps = tuple(
                 (name, tuple(split[0].get(symbol, Poly()) if split else None for split in splits))
                 for name, symbol in self.shared_out.items()
             )
             self.accesses[Access(array.name, self._indices(splits), use != Use.WRITE, writes, flow, inner_steps)] = None
+
+    def _within_tiles(self, index: Poly) -> Poly:
+        """Each team has its own shared arrays, so there a point's distance from its tile's first is a counter."""
+        for point, step in index.split()[0].items():
+            if point.kind == "loop":
+                local = Symbol("inner", point.name, -1)
+                self.ranges[local] = Poly(), Poly.of(Symbol("tile", point.name, bits=31)) - 1
+                index += step * (Poly.of(local) - Poly.of(point) + Poly.of(Symbol("opaque", point.name)))
+        return index
 
     def _indices(self, splits: list[tuple[dict[Symbol, Poly], Poly] | None]) -> tuple[Index | None, ...]:
         counters = [symbol for split in splits if split for symbol in split[0] if symbol.kind == "inner"]

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 INDEX_BITS = 48  # the launcher refuses a box or a view that reaches further
@@ -14,13 +15,15 @@ _MAX_TERMS = 16
 class Symbol(NamedTuple):
     """`begin` and `end` are a loop's, `view_*` an array axis's, and `inner` is a local loop's counter.
 
-    An `opaque` one differs between teams or threads in a way that the launcher does not know.
+    An `opaque` one differs between teams or threads in a way that the launcher does not know. `tile` is the
+    longest tile of a loop, and a `quotient` is `dividend` over `axis`.
     """
 
-    kind: Literal["loop", "inner", "opaque", "begin", "end", "view_begin", "view_end", "scalar"]
+    kind: Literal["loop", "inner", "opaque", "begin", "end", "view_begin", "view_end", "scalar", "tile", "quotient"]
     name: str
     axis: int = 0
     bits: int = INDEX_BITS
+    dividend: "tuple[Poly, ...]" = ()
 
     @property
     def varies(self) -> bool:
@@ -76,12 +79,25 @@ class Poly:
             for monomial, factor in self.terms
         )
 
+    def quotient(self, divisor: int) -> "Poly":
+        """Rounded toward zero, as in C++."""
+        bits = max(factor.bit_length() + sum(symbol.bits for symbol in monomial) for monomial, factor in self.terms)
+        return Poly.of(Symbol("quotient", "", divisor, bits + len(self.terms).bit_length(), (self,)))
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        own = {symbol for monomial, _ in self.terms for symbol in monomial}
+        return {inner for one in own for inner in (one.dividend[0].symbols if one.dividend else [one])}
+
     @property
     def names(self) -> set[str]:
-        return {symbol.name for monomial, _ in self.terms for symbol in monomial}
+        return {symbol.name for symbol in self.symbols}
 
     def evaluate(self, values: dict[str, int]) -> int:
-        return sum(factor * math.prod(values[symbol.name] for symbol in monomial) for monomial, factor in self.terms)
+        def value(one: Symbol) -> int:
+            return int(Fraction(one.dividend[0].evaluate(values), one.axis)) if one.dividend else values[one.name]
+
+        return sum(factor * math.prod(map(value, monomial)) for monomial, factor in self.terms)
 
     def spell(self, name: Callable[[Symbol], str]) -> str:
         """As infix arithmetic, with the constant last."""
@@ -89,7 +105,8 @@ class Poly:
         for monomial, factor in sorted(self.terms, key=lambda term: (not term[0], term[1] < 0)):
             number = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
             sign = (" - " if text else "-") if factor < 0 else " + " if text else ""
-            text += sign + " * ".join([*number, *map(name, monomial)])
+            symbols = [f"(({s.dividend[0].spell(name)}) / {s.axis})" if s.dividend else name(s) for s in monomial]
+            text += sign + " * ".join([*number, *symbols])
         return text or "0"
 
     def split(self) -> tuple[dict[Symbol, "Poly"], "Poly"]:

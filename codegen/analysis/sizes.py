@@ -31,7 +31,7 @@ class Sizes:
         source = Source.of_body(Code(f"return {given};", place, ""))
         known = [name for name, value in self._scope.items() if isinstance(value, Poly | tuple)]
         for name in map(text, source.all("identifier")[1:]):  # the first names the function around it
-            if name and name not in known:
+            if name and name not in known and not source.all("call_expression"):
                 remedy = suggest(name, known) if known else "add it to 'args' or 'constants'"
                 raise SpecError(place, f"the size {given!r} names '{name}', which is no integer scalar", remedy)
         with suppress(Unproved, RecursionError):
@@ -39,4 +39,6 @@ class Sizes:
                 expression = parts(parts(field(parts(source.root)[0], "body"))[0])[0]
                 if isinstance(size := Statements(source, self._scope, [source]).value(expression), Poly):
                     return size
-        raise SpecError(place, f"cannot work out the size {given!r}", "use numbers, names, +, - and *")
+        raise SpecError(
+            place, f"cannot work out the size {given!r}", "use numbers, names, +, -, *, and / by a constant"
+        )

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from codegen.analysis.syntax import declared_name, descendants, is_const, parse, parts, text
+from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, parse, parts, text
+from codegen.errors import SpecError
 from codegen.spec.model import Code
 
 _STANDARD_HEADER = re.compile(
@@ -89,13 +90,25 @@ class Source:
         edits = [(node.start_byte, node.end_byte, b"\n" * text(node).count("\n")) for node in includes]
         for node in self.all("function_definition", "declaration", "field_declaration"):
             if mark := _execution_space(node):
-                edits.append((node.start_byte, node.start_byte, mark))
+                self._check_constant(node)
+                start = next(part for part in node.children if part.type != "attribute_declaration").start_byte
+                edits.append((start, start, mark))
         source = self.code.text.encode()
         pieces, done = [], 0
         for start, end, replacement in sorted(edits):
             pieces += [source[done:start], replacement]
             done = end
         return [text(node).strip() for node in includes], b"".join([*pieces, source[done:]]).decode()
+
+    def _check_constant(self, declaration: Node) -> None:
+        variables = [part for part in parts(declaration) if part.type == "init_declarator"]
+        for node in (node for variable in variables for node in descendants(variable)):
+            name = text(parts(node)[0]) if node.type == "call_expression" else ""
+            folded = name in self.declared or name.endswith(("min", "max", "clamp"))
+            if PURE_FUNCTIONS.fullmatch(name) and not folded and not _inside_function(node):
+                cause = f"a GPU cannot call {name} before a kernel starts"
+                remedy = "write the number out, or make this a function"
+                raise SpecError(self.code.place.below(node.start_point[0]), cause, remedy)
 
 
 def _only_includes(node: Node) -> bool:
@@ -118,10 +131,8 @@ def _execution_space(node: Node) -> bytes:
         if any(part.type in ("default_method_clause", "delete_method_clause") for part in parts(node)):
             return b""
         return b"__host__ __device__ " if constexpr else b"__device__ "  # constants are folded on both sides
-    plain_constant = is_const(node) and not constexpr and "[" not in text(declarator).partition("=")[0]
-    builtin = any(part.type in ("primitive_type", "sized_type_specifier") for part in parts(node))
     at_namespace_scope = node.type == "declaration" and node.parent.type in (*_SCOPES, *_CONDITIONALS)
-    return b"__device__ " if at_namespace_scope and not (plain_constant and builtin) else b""
+    return b"__device__ " if at_namespace_scope else b""
 
 
 def _declares_function(declarator: Node) -> bool:

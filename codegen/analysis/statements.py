@@ -1,6 +1,6 @@
 """Follows a body's statements: conditions narrow the points, and constant loops are run through."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,6 @@ from codegen.analysis.poly import Poly, Symbol, tile_measured_by
 from codegen.analysis.source import Source
 from codegen.analysis.syntax import (
     Unproved,
-    Use,
     declared_name,
     descendants,
     field,
@@ -23,7 +22,18 @@ from codegen.analysis.syntax import (
     parts,
     text,
 )
-from codegen.analysis.values import Closure, InnerLoop, Scope, Value, as_number, as_truth, combine, constant_of
+from codegen.analysis.uses import Use
+from codegen.analysis.values import (
+    Closure,
+    InnerLoop,
+    Scope,
+    Value,
+    as_number,
+    as_truth,
+    combine,
+    constant_of,
+    converted,
+)
 from codegen.spec.model import Arg
 
 _MAX_TRIPS = 64
@@ -40,8 +50,8 @@ class _Exits:
 
 
 class Statements(Expressions):
-    def __init__(self, source: Source, scope: Scope, context: list[Source]) -> None:
-        super().__init__(source, scope, context)
+    def __init__(self, source: Source, scope: Scope, context: list[Source], type_names: Iterable[str] = ()) -> None:
+        super().__init__(source, scope, context, type_names)
         self.long_loops = False
         self._exits = _Exits()
         self._jumps = 0  # how many returns, breaks and continues have left the statement at hand
@@ -160,7 +170,7 @@ class Statements(Expressions):
             value = value[0]
         if text(type_node) == "bool" or (text(type_node) == "auto" and isinstance(value, Truth)):
             return as_truth(value)
-        return as_number(value) if holds_indices(type_node) else None
+        return converted(type_node, value)
 
     def invoke(self, closure: Closure, arguments: list[Value] | None) -> Value:
         captures = parts(field(closure.node, "captures"))
@@ -213,9 +223,9 @@ class Statements(Expressions):
         if name is None or test is None or test.type != "binary_expression" or text(field(test, "left")) != name:
             return False
         update = field(node, "update")
-        size = 1 if update.type == "update_expression" else constant_of(self.value(field(update, "right")))
         first, relation = as_number(self.scope[name]), operator(test)
         self.scope[name] = None
+        size = 1 if update.type == "update_expression" else constant_of(self.value(field(update, "right")))
         limit = as_number(self.value(field(test, "right")))
         sign = 1 if "+" in operator(update) else -1
         if not first or not limit or not size or size < 0 or relation.rstrip("=") != "<>"[sign < 0]:

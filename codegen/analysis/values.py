@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from codegen.analysis.flow import Truth, compare
 from codegen.analysis.poly import Poly
+from codegen.analysis.syntax import holds_indices, text
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Arg, Constant, ConstantValue
 
@@ -87,6 +88,15 @@ def as_truth(value: Value) -> Truth:
     return value if isinstance(value, Truth) else Truth()
 
 
+def converted(type_node: Node, value: Value) -> Poly | None:
+    """A value as this type holds it. An `int` is trusted with an index, but not with any 64-bit number."""
+    number = as_number(value) if holds_indices(type_node) else None
+    if number and text(type_node).removeprefix("std::") in ("int", "int32_t"):
+        wide = any(symbol.kind == "scalar" and symbol.bits > 32 for symbol in number.symbols)
+        return None if wide or any(abs(factor) >= 2**31 for _, factor in number.terms) else number
+    return number
+
+
 def combine(left_value: Value, symbol: str, right_value: Value) -> Value:
     left, right = as_number(left_value), as_number(right_value)
     if left is None or right is None:
@@ -97,6 +107,8 @@ def combine(left_value: Value, symbol: str, right_value: Value) -> Value:
         result = _ON_POLYS[symbol](left, right)
         return result if result.checkable else None
     a, b = left.constant, right.constant
+    if symbol == "/" and a is None and b is not None and b > 0 and not left.split()[0]:
+        return left.quotient(b)
     if symbol not in _ON_NATURALS or a is None or b is None or a < 0 or b < 0:
         return None
     if (symbol in ("/", "%") and b == 0) or (symbol in ("<<", ">>") and b + a.bit_length() > 31):

@@ -17,18 +17,32 @@ from codegen.targets import USUAL_THREADS
 
 def plan_mapping(problem: Problem, settings: Settings, points: dict[str, int]) -> Mapping:
     shares = plan_levels(problem, settings)
-    lengths = {loop: tuple(dict.fromkeys(map(_length, found))) for loop, found in problem.facts.lengths.items()}
-    mapping = Mapping(points, tuple(shares), settings.tile, lengths, _given_counts(settings, shares))
+    counts = _given_counts(settings, shares)
+    lengths = {share.loop: _lengths(problem, share, counts) for share in shares if share.covers == "inner"}
+    mapping = Mapping(points, tuple(shares), settings.tile, lengths, counts)
     _check_tiles(problem, settings, mapping)
     mapping = replace(mapping, counts=mapping.counts | _implied_counts(settings, mapping))
     _check_lanes(settings, mapping)
-    return _with_threads(settings, mapping)
+    along_x, warp = mapping.counts["thread_x"], max(arch.warp for arch in settings.archs)
+    rows = mapping.whole_warps or (along_x is not None and (along_x.value.constant or 1) % warp == 0)
+    return replace(_with_threads(settings, mapping), rows_of_warps=rows)
 
 
-def _length(length: Poly | None) -> Length:
-    if length is None:
-        return Length()
-    return Length(tile_of=tile_measured_by(length)) if length.split()[0] else Length(value=length)
+def _lengths(problem: Problem, share: Share, counts: dict[str, Count | None]) -> tuple[Length, ...]:
+    lengths = []
+    for length, flow in problem.facts.lengths[share.loop]:
+        by_arguments = flow.exact and not flow.everywhere and not any(b.loop for r in flow.regions for b in r)
+        when = flow.regions if by_arguments else ()
+        if length and not length.split()[0]:
+            lengths.append(Length(value=length, when=when))
+        elif length and (loop := tile_measured_by(length)):
+            lengths.append(Length(tile_of=loop, when=when))
+        else:
+            lengths.append(Length())
+    left_open = any(part.counted and counts[part.slot] is None for part in share.policy.parts)
+    if problem.facts.counts_threads and left_open and share.policy.mapping == "loop":
+        lengths.append(Length())  # so that short loops do not shrink a team whose body counts on its threads
+    return tuple(dict.fromkeys(lengths))
 
 
 def _given_counts(settings: Settings, shares: list[Share]) -> dict[str, Count | None]:
@@ -44,7 +58,9 @@ def _given_counts(settings: Settings, shares: list[Share]) -> dict[str, Count | 
             given = table.get(loop)
             if given is not None and len(given) != len(parts) and (parts or given != (Poly.of(1),)):
                 names = " and ".join(policy.name for policy in policies)
-                cause = f"'{key}' gives '{loop}' {len(given)} count(s), but {names} takes {len(parts)}"
+                cause = (
+                    f"'{loop}' is {names}, so '{key}' needs {len(parts) or 'no'} count{'s' * (len(parts) > 1)} for it"
+                )
                 raise settings.refuse(
                     key, cause, f"list one for each axis of {unit}s" if parts else "leave it out", loop
                 )
@@ -53,7 +69,9 @@ def _given_counts(settings: Settings, shares: list[Share]) -> dict[str, Count | 
                 count, most = Count(value, part.field == "warp"), limits[AXES.index(part.axis)]
                 if counts[part.slot] not in (None, count):
                     cause = f"'{loop}' gives the {unit}s along {part.axis} a second count"
-                    raise settings.refuse(source, cause, "give each axis one", loop)
+                    raise settings.refuse(
+                        source, cause, "keep that in a policy's <>, or of one loop, but not both", loop
+                    )
                 if (value.constant or 0) > most:
                     cause = f"'{loop}' has {value.constant} {unit}s along {part.axis}"
                     limit = f"{settings.vendor.title} allows at most {most} there"
@@ -88,7 +106,9 @@ def _check_tiles(problem: Problem, settings: Settings, mapping: Mapping) -> None
             cause = (
                 f"the length of '{share.loop}' is not known before the launch, so {share.policy.name} may not cover it"
             )
-            remedy = "use a loop policy, or a length made of constants and signed arguments, or a tile's size"
+            remedy = (
+                "use a loop policy, a tile's size, or +, -, * and / by a constant on constants and signed arguments"
+            )
             raise settings.refuse("policy", cause, remedy, share.loop)
 
 
@@ -126,7 +146,9 @@ def _with_threads(settings: Settings, mapping: Mapping) -> Mapping:
         if not _threads_cover(mapping, share):
             growing |= {part.slot for part in free}
         elif mapping.fixed(share.policy):
-            _check_cover(settings, mapping, share, [length for length in lengths if length])
+            conditions = [one.when for one in mapping.lengths.get(share.loop, [Length()])]
+            certain = [length for length, when in zip(lengths, conditions, strict=True) if length and not when]
+            _check_cover(settings, mapping, share, certain)
         elif len(parts) == len(free) == 1 and None not in lengths:
             slot, need = (
                 parts[0].slot,

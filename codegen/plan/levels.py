@@ -21,7 +21,7 @@ class Share:
 
     @property
     def label(self) -> str:
-        return {"tiles": "the tiles of ", "tile": "a tile of "}.get(self.covers, "") + self.loop
+        return {"tiles": "the tile loop of ", "tile": "a tile of "}.get(self.covers, "") + self.loop
 
 
 def plan_levels(problem: Problem, settings: Settings) -> list[Share]:

@@ -213,8 +213,8 @@ def _plan_kernel(spec: Spec, kernel: Kernel, body: Source, prelude: Source | Non
         _check_tile_names(kernel, facts, settings)
     entries = tuple(_plan_entry(Problem(kernel, one, facts, footprints), targets, sizes) for one in kernel.instances)
     nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
-    for inner in dict.fromkeys(tuple(nest.inner if isinstance(nest, Mapping) else ()) for nest in nests):
-        check_barriers(body, around.preludes, inner_loops(inner))
+    for inner in dict.fromkeys(map(inner_loops, nests)):
+        check_barriers(body, around.preludes, {loop.name: loop for loop in inner})
     visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
     typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
     return KernelPlan(kernel, facts, footprints, _prelude(prelude), plan_checks(kernel, facts), entries, typed)
@@ -236,4 +236,6 @@ def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entr
         variants[settings.vendor.name] += tuple(
             variant for n, variant in enumerate(own) if n <= last or not variant.fast
         )
-    return Entry(problem.instance, problem.order, variants, plan_shared(problem.kernel, problem.instance, sizes))
+    return Entry(
+        problem.instance, problem.order, variants, plan_shared(problem.kernel, problem.instance, problem.facts, sizes)
+    )

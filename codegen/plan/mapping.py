@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from codegen.analysis.flow import Region
 from codegen.analysis.poly import Poly
 from codegen.plan.levels import Share
 from codegen.plan.nest import Blocking
@@ -26,6 +27,7 @@ class Length:
 
     tile_of: str | None = None
     value: Poly | None = None
+    when: tuple[Region, ...] = ()  # the arguments with which the body gets there, unless that is any
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Mapping(Blocking):
     counts: dict[str, Count | None]  # by slot
     threads: int | None = None  # in the largest block
     budget: int = 0  # the threads that a block's open counts grow to
+    rows_of_warps: bool = False  # whether the threads along x fill whole warps
 
     @property
     def outer(self) -> list[Share]:

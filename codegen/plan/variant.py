@@ -140,6 +140,8 @@ def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
     if not problem.vectorisable:
         cause = f"no array is proved to be contiguous along '{problem.lead}' at constant offsets"
         return f"{start}: {cause}", "leave vector_bytes out"
+    if all(problem.size(part.array.name) >= choice.vector_bytes for part in problem.vectorisable):
+        return f"{start}: a vector needs two elements or more", "raise vector_bytes, or set it to false"
     return (
         f"{start} with {choice.points[problem.lead]} of a thread's {math.prod(choice.points.values())} points"
         f" along '{problem.lead}'",

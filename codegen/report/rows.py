@@ -11,7 +11,7 @@ from codegen.analysis.poly import Poly
 from codegen.errors import CodegenError, suggest
 from codegen.pipeline import generate
 from codegen.plan.library import Entry, KernelPlan, Library
-from codegen.plan.mapping import SLOTS, Mapping
+from codegen.plan.mapping import SLOTS, Count, Mapping
 from codegen.plan.variant import Variant
 from codegen.report.coalescing import coalescing
 from codegen.report.occupancy import Occupancy, best_block, occupancy
@@ -28,6 +28,7 @@ class Row:
     runs_when: tuple[str, ...]
     policies: dict[str, str]
     tiles: dict[str, str]
+    block: tuple[str, ...]
     points_per_thread: dict[str, int]
     in_registers: tuple[str, ...]
     reasons: tuple[str, ...]
@@ -90,6 +91,7 @@ def _builds(
             runs_when=tuple(_conditions(variant)),
             policies={share.label: share.policy.name for share in nest.shares} if isinstance(nest, Mapping) else {},
             tiles={loop: _spelt(size) for loop, size in nest.tiles.items()} if isinstance(nest, Mapping) else {},
+            block=tuple(_count(nest.counts[slot]) for slot in SLOTS[:3]) if isinstance(nest, Mapping) else (),
             points_per_thread={loop: nest.points[loop] for loop in plan.kernel.loops},
             in_registers=tuple(variant.tiles),
             reasons=variant.reasons,
@@ -109,6 +111,10 @@ def _builds(
 
 def _spelt(size: Poly) -> str:
     return size.spell(lambda symbol: symbol.name)
+
+
+def _count(count: Count | None) -> str:
+    return "open" if count is None else _spelt(count.value) + " warps" * count.in_warps
 
 
 def _exact_threads(variant: Variant, arch: Arch, scalars: dict[str, int]) -> int | None:

@@ -44,6 +44,8 @@ def _cells(row: Row) -> Iterator[str]:
 def _details(row: Row) -> Iterator[str]:
     schedule = [f"{policy} for {level}" for level, policy in row.policies.items()]
     schedule += [f"tiles of {size} along {loop}" for loop, size in row.tiles.items()]
+    if row.block:
+        schedule.append(f"a block of {' x '.join(row.block)}")
     if not row.policies or max(row.points_per_thread.values()) > 1:
         schedule.append(" x ".join(map(str, row.points_per_thread.values())) + " points for a thread")
     if row.in_registers:

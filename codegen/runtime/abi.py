@@ -3,7 +3,7 @@
 import ctypes
 import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cache
 from typing import Any
 
@@ -47,7 +47,7 @@ def _whole(value: Any, low: int, high: int, name: str) -> int:
     return number
 
 
-def _indices(values: Sequence[Any]) -> tuple[int, ...]:
+def _indices(values: Any) -> tuple[int, ...]:
     return tuple(_whole(value, -(2**63), 2**63, "64 bits") for value in values)
 
 
@@ -63,7 +63,7 @@ def box(ranges: Any, loops: Sequence[str]) -> ctypes.Structure:
     return box_type(len(loops))(_indices(bounds))
 
 
-def view(arg: Arg, array: Array, first: Sequence[int] | None) -> ctypes.Structure | int:
+def view(arg: Arg, array: Array, first: Any) -> ctypes.Structure | int:
     if not arg.rank:
         if any(extent != 1 for extent in array.shape):
             raise Unusable(f"has the shape {tuple(array.shape)}, but must hold one element")
@@ -72,6 +72,8 @@ def view(arg: Arg, array: Array, first: Sequence[int] | None) -> ctypes.Structur
         raise Unusable(f"has {len(array.shape)} axes, but the spec gives it {arg.rank}")
     if arg.writable and not array.writable:
         raise Unusable(f"is read-only, but the spec makes it '{arg.intent}'")
+    if first is not None and not isinstance(first, Sized):
+        first = (first,) * arg.rank
     if first is not None and len(first) != arg.rank:
         raise Unusable(f"has {arg.rank} axes, but {len(first)} first indices")
     numbers = ctypes.c_int64 * arg.rank
@@ -86,4 +88,7 @@ def scalar(dtype: DType, value: Any) -> float:
         return _whole(value, dtype.lowest, dtype.lowest + dtype.count, dtype.name)
     if not isinstance(value, numbers.Real):
         raise Unusable(f"is {value!r}; pass a number")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise Unusable(f"does not fit {dtype.name}") from None

@@ -21,7 +21,7 @@ class Ghosted(NamedTuple):
     """An array whose indices start at `first` instead of 0."""
 
     array: Any
-    first: tuple[int, ...]
+    first: int | tuple[int, ...]  # one number stands for every axis
 
 
 def load(

@@ -26,6 +26,11 @@ _MACRO_FAMILIES = re.compile(
     r"|(U?INT(\d+|MAX|PTR)?|U?L?LONG|U?SHRT|[USW]?CHAR|S?SIZE|PTRDIFF|RAND|PATH|NAME|LINE|TMP)_(MIN|MAX)"
     r"|(FLT|L?DBL|FP|SEEK)_[A-Z0-9_]+|HUGE_VAL[FL]?"
 )
+_HEADERS = """
+    alloca assert complex ctype cuda cuda_runtime endian errno features fenv float inttypes libintl limits locale malloc
+    math memory pthread sched setjmp signal stdarg stdbool stddef stdint stdio stdlib string strings tgmath time uchar
+    ucontext unistd wchar wctype
+"""
 _TAKEN = {
     **dict.fromkeys(("size_t", "ptrdiff_t", *DTYPES), "a type"),
     **dict.fromkeys(_KEYWORDS.split(), "a C or C++ keyword"),
@@ -52,6 +57,13 @@ def check_identifier(name: str, what: str, place: Place) -> None:
         raise SpecError(place, f"{what} '{name}' is reserved for the compiler", "drop the underscores")
     if len(name) > MAX_NAME_LENGTH:
         raise SpecError(place, f"{what} has {len(name)} characters", f"use at most {MAX_NAME_LENGTH}")
+
+
+def check_library_name(name: str, place: Place) -> None:
+    check_identifier(name, "the name", place)
+    if name in _HEADERS.split():
+        cause = f"this library's {name}.h would hide the system's"
+        raise SpecError(place, cause, f'set another name at the top, such as name = "{name}_kernels"')
 
 
 class Namespace:

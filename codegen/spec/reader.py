@@ -10,7 +10,7 @@ from codegen.errors import Place, SpecError, suggest
 from codegen.spec.document import Cursor, read_document, read_text
 from codegen.spec.dtypes import DTYPES, DType
 from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, ScheduleTable, Spec
-from codegen.spec.names import Namespace, check_identifier
+from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schema import OVERRIDES, KernelTable, Schedule, Shared, SpecTable, validate
 from codegen.spec.values import read_arg, read_constant, read_dtype, read_shared
 
@@ -24,7 +24,7 @@ def read_spec(path: Path) -> Spec:
         remedy = 'add a line such as name = "my_kernels" at the top'
         raise SpecError(root.place, f"the file's name {path.stem!r} cannot start a C symbol", remedy)
     name = path.stem if table.name is None else table.name
-    check_identifier(name, "the name", root["name"].place)
+    check_library_name(name, root["name"].place)
 
     constants = _constants(table, root, table.types)
     kernels = tuple(_kernel(key, table, root, path, constants) for key in table.kernels)
@@ -164,7 +164,8 @@ def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:
             symbol = f"{prefix}_{name}"
             if name in taken or name.endswith("_t"):
                 cause = f"kernel '{kernel.name}' would be exported as {symbol}, which is taken"
-                raise SpecError(kernel.place, cause, "choose another name, and none that ends in '_t'")
+                owner = "a type" if name.endswith("_t") else "another entry point, or a name of the header's own"
+                raise SpecError(kernel.place, f"{cause} by {owner}", "choose another name")
             Namespace().claim(symbol.replace("__", "_"), "entry point", kernel.place)
             taken.add(name)
         for arg in kernel.args:
