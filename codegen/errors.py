@@ -46,6 +46,10 @@ class LaunchError(CodegenError):
     """A call that was refused. Nothing was written."""
 
 
+class StaleTuning(UserWarning):
+    """A result in a tuning file that no longer applies, and is left out."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for an unknown word: its nearest match, or else every choice."""
     known = {choice.lower(): choice for choice in choices}

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.library import Library
-from codegen.plan.policies import Policy
+from codegen.plan.schedule import SMALL_BOX
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, VENDORS
@@ -29,8 +29,8 @@ _STANDARD_HEADERS = {
 }
 
 
-def render(library: Library) -> dict[str, str]:
-    """The text of each file, by its path in the output folder."""
+def render(library: Library, program: str = "selftest/main.cpp.j2", **extra: object) -> dict[str, str]:
+    """The text of each file, by its path in the output folder. `program` is the template of the self-test."""
     name = library.spec.name
     files = {}
 
@@ -46,15 +46,14 @@ def render(library: Library) -> dict[str, str]:
         add(f"host/{vendor.runtime_header}", "host/runtime.h.j2", vendor=vendor, api=vendor.name)
         if library.uses("half"):
             add(f"host/{vendor.half_header}", "host/half.h.j2", vendor=vendor)
-    add(f"{name}_test.cpp", "selftest/main.cpp.j2")
+    add(f"{name}_test.cpp", program, **extra)
     for path in ("Makefile", "CMakeLists.txt", "host/threads.h", "host/device.h"):
         add(path, f"{path}.j2")
     return files
 
 
-def render_policies(policies: list[Policy], aliases: Mapping[str, str]) -> str:
-    """Each with the index that a kernel computes for it."""
-    return _environment().get_template("policies.txt.j2").render(policies=policies, aliases=aliases)
+def render_text(template: str, **context: object) -> str:
+    return _environment().get_template(template).render(**context)
 
 
 @cache
@@ -79,6 +78,7 @@ def _environment() -> Environment:
         resume_lines=_RESUME,
         usual_threads=USUAL_THREADS,
         vendors=VENDORS,
+        small_box=SMALL_BOX,
         standard_headers=_standard_headers,
     )
     environment.filters.update(

@@ -39,7 +39,7 @@ class Case:
             return f"schedule.{key} = {{ {', '.join(f'{loop} = {rng.choice(sizes)}' for loop in sorted(chosen))} }}"
 
         options = [
-            table("block", [1, 2, 3, 8]),
+            rng.choice([table("block", [1, 2, 3, 8])] * 3 + ["schedule.block = 96", "schedule.block = 'auto'"]),
             table("loop_block", [1, 2, 3, 4, 4, 8]),
             f"schedule.block_order = {rng.sample(loops, len(loops))}",
             f"schedule.panel.{rng.choice(loops)} = 384",

@@ -209,7 +209,7 @@ def test_a_direct_loop_is_checked_only_where_it_is_reached(host):
 def test_an_overrun_of_a_shared_array_by_data_is_skipped_by_the_self_test_and_found_on_request(tmp_path):
     output.write(tmp_path, "spec", generate(spec := write_spec(tmp_path, MORE))[1])
     result = run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", "SANITIZE=1", cwd=tmp_path)
-    assert "skipped scatter: random inputs lead outside its arrays" in result.stdout
+    assert "skipped scatter: its inputs lead outside its arrays" in result.stdout
     call = f"codegen.load({str(spec)!r}, 'host', checked=True).scatter([(0, 1)], numpy.zeros(1), 1)"
     assert (
         "index 1 on axis 0 of s"

@@ -1,6 +1,6 @@
 """The plan of a whole library: all that the templates are given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,12 +16,13 @@ from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.schedule import choose
-from codegen.plan.settings import Settings, settings_for
+from codegen.plan.settings import Settings, merged, settings_for
 from codegen.plan.team import Shared, inner_loops, plan_shared
 from codegen.plan.variant import Variant, lower
 from codegen.spec.dtypes import DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact
-from codegen.targets import MAX_PARAMETER_BYTES, VENDORS
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact, Tuned
+from codegen.spec.tuning import MAX_TUNED_VARIANTS
+from codegen.targets import ARCHS, MAX_PARAMETER_BYTES, VENDORS, Arch
 
 _FIXED_PARAMETER_BYTES = 600  # the grid and the box, at their largest
 
@@ -228,14 +229,36 @@ def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> N
 
 
 def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entry:
-    variants: dict[str, tuple[Variant, ...]] = dict.fromkeys(VENDORS, ())
-    for settings in targets:
-        own = [lower(problem, settings, choice) for choice in choose(problem, settings)]
-        # What follows a fast variant with no condition of its own could never run.
-        last = next(n for n, variant in enumerate(own) if not variant.conditional)
-        variants[settings.vendor.name] += tuple(
-            variant for n, variant in enumerate(own) if n <= last or not variant.fast
-        )
-    return Entry(
-        problem.instance, problem.order, variants, plan_shared(problem.kernel, problem.instance, problem.facts, sizes)
-    )
+    kernel, instance = problem.kernel, problem.instance
+    chains = {(settings.vendor, settings.arch): _chain(problem, settings) for settings in targets}
+    for (name, arch_name), tuned in kernel.tuned.items():
+        if name == instance.name:
+            arch = ARCHS[arch_name]
+            chains[arch.vendor, arch] = _tuned_chain(problem, arch, tuned, sizes)
+    first_by_architecture = sorted(chains, key=lambda target: target[1] is None)
+    variants = {
+        vendor.name: tuple(one for target in first_by_architecture if target[0] == vendor for one in chains[target])
+        for vendor in VENDORS.values()
+    }
+    return Entry(instance, problem.order, variants, plan_shared(kernel, instance, problem.facts, sizes))
+
+
+def _chain(problem: Problem, settings: Settings) -> list[Variant]:
+    return _reachable([lower(problem, settings, choice) for choice in choose(problem, settings)])
+
+
+def _reachable(variants: list[Variant]) -> list[Variant]:
+    """What follows a fast variant with no condition of its own could never run."""
+    last = next(n for n, variant in enumerate(variants) if not variant.conditional)
+    return [variant for n, variant in enumerate(variants) if n <= last or not variant.fast]
+
+
+def _tuned_chain(problem: Problem, arch: Arch, tuned: tuple[Tuned, ...], sizes: Sizes) -> list[Variant]:
+    """Where the tuned ones do not apply, the least demanding of the default's do."""
+    variants = []
+    for number, one in enumerate(tuned, 1):
+        first = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
+        reasons = ("a search found it the fastest",)
+        variants.append(replace(first, name=f"tuned{number}", max_points=one.max_points, reasons=reasons))
+    defaults = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes))
+    return _reachable([*variants, *defaults[-2 if len(tuned) < MAX_TUNED_VARIANTS else -1 :]])

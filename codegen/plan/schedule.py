@@ -11,6 +11,7 @@ from codegen.plan.tiles import fits
 from codegen.targets import USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 # Measured with the benchmark; docs/schedules.md has the reasons.
+SMALL_BOX = 1 << 19  # points
 _THREADS_WITH_MANY_REGISTERS = 128
 _MANY_REGISTERS = 48
 _POINTS = 16
@@ -99,7 +100,7 @@ def _reasons(problem: Problem, settings: Settings, points: dict[str, int], vecto
     if settings.loop_block is None and (blocked := [loop for loop in problem.order[1:] if points[loop] > 1]):
         gain = "share inputs" if problem.reuse else "keep more loads in flight"
         yield f"neighbouring points along {' and '.join(blocked)} {gain}"
-    if settings.block is None and not settings.auto_block and problem.registers(points) > _MANY_REGISTERS:
+    if "block" not in settings.places and problem.registers(points) > _MANY_REGISTERS:
         yield f"tiles of {problem.registers(points)} registers leave room for few threads, so blocks are small"
 
 

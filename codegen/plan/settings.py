@@ -8,7 +8,7 @@ from codegen.analysis.poly import Poly
 from codegen.analysis.sizes import Sizes
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor
-from codegen.spec.model import Kernel
+from codegen.spec.model import Kernel, ScheduleTable
 from codegen.spec.schema import LaunchBounds, Schedule
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch, Vendor
 
@@ -23,6 +23,7 @@ class Settings:
     fallback: Place  # for a key that the spec does not give
     team: bool
     auto_block: bool = False
+    any_block: int | None = None  # that many consecutive threads, whatever loops they span
     block: dict[str, tuple[Poly, ...]] | None = None  # a count for each of a loop's thread axes
     grid: dict[str, tuple[Poly, ...]] = field(default_factory=dict)
     tile: dict[str, Poly] = field(default_factory=dict)
@@ -60,6 +61,8 @@ class Settings:
         return self.launch_bounds or LaunchBounds()
 
     def threads(self, default: int) -> int:
+        if self.any_block:
+            return self.any_block
         if self.block is not None and not self.team:  # a team's inner loops may count the same threads
             return math.prod(self.fixed_block.values())
         return min(default, self.bounds.max_threads or default)
@@ -85,17 +88,19 @@ class Settings:
 def settings_for(kernel: Kernel, vendor: Vendor, sizes: Sizes) -> list[Settings]:
     """One for each architecture that has an override, then the one for the vendor's other devices."""
     archs = [arch for arch in ARCHS.values() if arch.vendor == vendor and arch.name in kernel.schedules]
-    return [_merged(kernel, vendor, arch, sizes) for arch in (*archs, None)]
+    return [merged(kernel, vendor, arch, sizes) for arch in (*archs, None)]
 
 
-def _merged(kernel: Kernel, vendor: Vendor, arch: Arch | None, sizes: Sizes) -> Settings:
+def merged(kernel: Kernel, vendor: Vendor, arch: Arch | None, sizes: Sizes, *more: ScheduleTable) -> Settings:
     values, places = {}, {}
-    for target in ("", vendor.name, *([arch.name] if arch else [])):
-        if table := kernel.schedules.get(target):
+    for table in (*map(kernel.schedules.get, ("", vendor.name, *([arch.name] if arch else []))), *more):
+        if table:
             for key in table.settings.model_fields_set & Schedule.model_fields.keys():
                 values[key], places[key] = getattr(table.settings, key), table.at[key]
     if values.get("block") == "auto":
         values |= {"block": None, "auto_block": True}
+    if isinstance(values.get("block"), int):
+        values |= {"block": None, "any_block": values["block"]}
     for key in ("block", "grid", "tile", "policy"):
         if values.get(key):
             values[key] = {loop: _read(key, one, places[key][loop].place, sizes) for loop, one in values[key].items()}
@@ -126,6 +131,8 @@ def _check(settings: Settings, kernel: Kernel) -> None:
         if settings.mapped and getattr(settings, key):
             cause = f"'{key}' cannot hold where policies, tiles or a grid give each loop its axes"
             raise settings.refuse(key, cause, "leave it out; blocks run along x first, then y, then z")
+    if settings.mapped and settings.any_block:
+        raise settings.refuse("block", "under policies, a block's threads belong to loops", "give a table by loop")
     for key in ("loop_block", "vector_bytes"):
         if settings.team and getattr(settings, key):
             raise settings.refuse(key, f"a team kernel has no '{key}'", "give its teams several points with 'tile'")

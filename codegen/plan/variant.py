@@ -51,6 +51,7 @@ class Variant:
     ragged: str | None  # the loop along which a partial tile masks its points instead of taking the plain route
     alignments: tuple[Alignment, ...]
     reasons: tuple[str, ...]
+    max_points: int | None = None  # of the box
 
     @property
     def mapped(self) -> bool:
@@ -64,7 +65,7 @@ class Variant:
     @property
     def conditional(self) -> bool:
         """Whether it needs more than every fast variant does."""
-        return bool(self.small or self.alignments or (self.peel and self.mapped))
+        return bool(self.small or self.max_points or self.alignments or (self.peel and self.mapped))
 
     @property
     def label(self) -> str:

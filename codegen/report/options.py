@@ -10,15 +10,19 @@ from codegen.targets import ARCHS, Arch
 _DEFAULT_ARCHS = (ARCHS["sm_90"], ARCHS["gfx90a"])
 
 
+def read_arch(given: str) -> Arch:
+    if (name := given.strip().lower()) not in ARCHS:
+        raise CodegenError(f"unknown architecture {name!r}; {suggest(name, ARCHS)}")
+    return ARCHS[name]
+
+
 def read_archs(given: list[str]) -> list[Arch]:
     names = dict.fromkeys(name for text in given for name in text.lower().replace(",", " ").split())
-    for name in names.keys() - ARCHS.keys():
-        raise CodegenError(f"unknown architecture {name!r}; {suggest(name, ARCHS)}")
     at_hand = [arch for arch in _DEFAULT_ARCHS if shutil.which(compiler(arch.vendor.name)[0])]
     if not names and not at_hand:
         programs = " or ".join(compiler(arch.vendor.name)[0] for arch in _DEFAULT_ARCHS)
         raise CodegenError(f"a report needs {programs}, and neither is on PATH; install one, or set NVCC or HIPCC")
-    return [ARCHS[name] for name in names] or at_hand
+    return list(map(read_arch, names)) or at_hand
 
 
 def read_scalars(given: list[str]) -> dict[str, int]:

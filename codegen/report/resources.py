@@ -25,7 +25,6 @@ class Resources:
 
 
 def compile_resources(library: Library, files: dict[str, str], spec_path: Path, arch: Arch) -> dict[str, Resources]:
-    """By each kernel's mangled name."""
     program, variable = compiler(arch.vendor.name)
     failure = f"{spec_path}: {program} cannot compile this for {arch.name}; correct the spec, or set {variable}"
     with TemporaryDirectory() as folder:
@@ -33,6 +32,11 @@ def compile_resources(library: Library, files: dict[str, str], spec_path: Path, 
         settings = f"BACKEND={arch.vendor.name}", f"ARCH={arch.name}"
         include = include_folder(library, spec_path)
         log = make(Path(folder), "resources", *settings, include=include, failure=f"{failure} to a newer compiler")
+    return read_resources(log, arch)
+
+
+def read_resources(log: str, arch: Arch) -> dict[str, Resources]:
+    """By each kernel's mangled name."""
     start = r"Compiling entry function '(\w+)'" if arch.vendor == CUDA else r"Function Name: (\w+)"
     _, *pieces = re.split(start, log)
     read = _from_ptxas if arch.vendor == CUDA else _from_clang

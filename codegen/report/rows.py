@@ -135,6 +135,8 @@ def _conditions(variant: Variant) -> Iterator[str]:
         return
     if variant.small:
         yield "the box is small"
+    if variant.max_points:
+        yield f"the box has at most {variant.max_points} points"
     aligned = variant.alignments or (variant.peel and variant.mapped)
     yield "rows are contiguous and aligned" if aligned else "rows are contiguous"
     yield "nothing that is written overlaps"

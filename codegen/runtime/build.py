@@ -48,14 +48,19 @@ def include_folder(library: Library, spec_path: Path) -> Path | None:
     return spec_path.resolve().parent if library.foreign else None
 
 
+def cache_folder(name: str, *key: object) -> Path:
+    """One for each key, and for the compiler flags of the environment."""
+    text = repr((key, [os.environ.get(flags) for flags in _FLAGS]))
+    cache = Path(os.environ.get("CODEGEN_CACHE") or user_cache_path("gpu-codegen")).absolute()
+    return cache / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+
+
 def build_shared(
     library: Library, files: dict[str, str], spec_path: Path, settings: dict[str, str]
 ) -> tuple[Path, str]:
     """Returns the shared library and its back end. `settings` are the Makefile's variables."""
     include = include_folder(library, spec_path)
-    key = repr((files, settings, include, [os.environ.get(name) for name in _FLAGS]))
-    cache = Path(os.environ.get("CODEGEN_CACHE") or user_cache_path("gpu-codegen")).absolute()
-    folder = cache / f"{library.spec.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    folder = cache_folder(library.spec.name, files, settings, include)
     variables = [f"{name}={value}" for name, value in settings.items()]
     with FileLock(folder.with_suffix(".lock")):
         output.write(folder, library.spec.name, files, force=True)

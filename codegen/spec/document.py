@@ -58,7 +58,7 @@ class Cursor:
 
 
 def _has_position(node: dict[str, Any]) -> bool:
-    return not isinstance(node.get("value_line", {}), dict)
+    return not isinstance(node.get("key_line", node.get("value_line", {})), dict)
 
 
 def read_document(path: Path) -> tuple[dict[str, Any], Cursor]:

@@ -1,12 +1,13 @@
 """A spec once it has been read and found to make sense."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from codegen.errors import Place
 from codegen.spec.document import Cursor
 from codegen.spec.dtypes import DType
 from codegen.spec.schema import Layout, Schedule
+from codegen.targets import Arch
 
 Intent = Literal["in", "out", "inout"]
 TileFact = Literal["tile", "size", "local"]  # its number, its points, and a point's index in it
@@ -83,6 +84,14 @@ class ScheduleTable:
 
 
 @dataclass(frozen=True)
+class Tuned:
+    """A variant from the tuning file. Its schedule adds to the spec's."""
+
+    max_points: int | None
+    schedule: ScheduleTable
+
+
+@dataclass(frozen=True)
 class Kernel:
     name: str
     place: Place
@@ -98,6 +107,13 @@ class Kernel:
     team: tuple[str, ...]  # the inner loops of a team kernel
     shared: tuple[SharedArray, ...]
     tiled: tuple[str, ...]  # the loops that have a `tile` for any target
+    tuned: dict[tuple[str, str], tuple[Tuned, ...]] = field(default_factory=dict)  # by instance and architecture
+
+    def given_schedule(self, arch: Arch) -> dict[str, Any]:
+        """The keys that the spec sets for an architecture, as TOML has them."""
+        tables = [self.schedules[key].settings for key in ("", arch.vendor.name, arch.name) if key in self.schedules]
+        dumps = [table.model_dump(include=set(Schedule.model_fields), exclude_unset=True) for table in tables]
+        return {key: value for dump in dumps for key, value in dump.items()}
 
     def tile_names(self, loop: str) -> dict[str, TileFact]:
         """What a body can see of a loop's tiles."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -19,7 +19,7 @@ MAX_INSTANCES = 256
 
 def read_spec(path: Path) -> Spec:
     data, root = read_document(path)
-    table = validate(data, root)
+    table = validate(SpecTable, data, root)
     if table.name is None and not (path.stem.isascii() and path.stem.isidentifier()):
         remedy = 'add a line such as name = "my_kernels" at the top'
         raise SpecError(root.place, f"the file's name {path.stem!r} cannot start a C symbol", remedy)
@@ -146,14 +146,17 @@ def _schedules(table: KernelTable, at: Cursor) -> dict[str, ScheduleTable]:
         if (override := getattr(table.schedule, target)) is not None:
             schedules[target] = ScheduleTable(override, at[target])
     for schedule in schedules.values():
-        for key in Schedule.model_fields:
-            value = getattr(schedule.settings, key)
-            known = [*table.loops, *((table.team or ()) if key in ("block", "policy") else ())]
-            for loop in value if isinstance(value, dict | list) else ():
-                if loop not in known:
-                    place = schedule.at[key][loop].place
-                    raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, known))
+        check_loop_names(schedule, table.loops, table.team or ())
     return schedules
+
+
+def check_loop_names(schedule: ScheduleTable, loops: Sequence[str], inner: Sequence[str]) -> None:
+    for key in Schedule.model_fields:
+        value, known = getattr(schedule.settings, key), [*loops, *(inner if key in ("block", "policy") else ())]
+        for loop in value if isinstance(value, dict | list) else ():
+            if loop not in known:
+                place = schedule.at[key][loop].place
+                raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, known))
 
 
 def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:

@@ -1,6 +1,6 @@
 """The keys of a spec and the shapes of their values."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -49,7 +49,7 @@ class LaunchBounds(Table):
 class Schedule(Table):
     """How a kernel is laid over the GPU. What is None is the generator's to choose."""
 
-    block: dict[str, Size | list[Size]] | Annotated[Literal["auto"], _any_case] | None = None
+    block: dict[str, Size | list[Size]] | Count | Annotated[Literal["auto"], _any_case] | None = None
     grid: dict[str, Size | list[Size]] | None = None
     tile: dict[str, Size] | None = None
     policy: dict[str, str | list[str]] | None = None
@@ -95,6 +95,7 @@ class SpecTable(Shared):
 
 _EXPECTED = {
     "bool_type": "true or false",
+    "float_type": "a number",
     "dict_type": "a table, such as {{ name = value }}",
     "greater_than_equal": "a number of at least {ge}",
     "int_type": "a whole number",
@@ -108,9 +109,12 @@ _EXPECTED = {
 }
 
 
-def validate(data: dict[str, Any], root: Cursor) -> SpecTable:
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def validate(model: type[AnyTable], data: dict[str, Any], root: Cursor) -> AnyTable:
     try:
-        return SpecTable.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as failure:
         errors = [(_locate(error, root), error) for error in failure.errors()]
     # A value that fits no branch of a union has an error for each. The one that got furthest says the most.

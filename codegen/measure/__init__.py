@@ -1,0 +1,1 @@
+"""Step 7: time a spec's kernels on a GPU, and search for faster schedules."""

@@ -1,0 +1,81 @@
+"""`codegen bench`: times entry points as `emit` would write them."""
+
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+from codegen import output
+from codegen.errors import CodegenError
+from codegen.measure.device import Device
+from codegen.measure.records import Log, read_logs
+from codegen.measure.request import Job
+from codegen.plan.library import plan_library
+from codegen.render import render
+from codegen.runtime.build import cache_folder, include_folder, make
+from codegen.spec.model import Spec
+
+SIZES = ["4MiB", "32MiB", "300MiB,odd", "1GiB"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A size that could not be timed has the reason, and no figures."""
+
+    kernel: str
+    box: str
+    points: int
+    bytes: int
+    variant: str | None = None
+    ms: float | None = None
+    gb_per_s: float | None = None
+    roof_fraction: float | None = None
+    skipped: str | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    device: str
+    roof_gb_per_s: float
+    timings: list[Timing]
+
+
+def bench(spec: Spec, spec_path: Path, jobs: list[Job], device: Device) -> Benchmark:
+    kernels = {job.kernel.name: job.kernel for job in jobs}
+    library = plan_library(replace(spec, kernels=tuple(kernels.values())))
+    files, include = output.stamp(spec, render(library)), include_folder(library, spec_path)
+    folder, program = cache_folder(spec.name, files, device.settings, include), device.built(f"{spec.name}_test")
+    with FileLock(folder.with_suffix(".lock")):
+        output.write(folder, spec.name, files, force=True)
+        make(folder, program, *device.settings, include=include)
+        logs = [_run(folder / program, job) for job in jobs]
+    return Benchmark(
+        logs[0].device, round(logs[0].roof / 1e9, 1), [one for log in logs for one in _timings(log, logs[0].roof)]
+    )
+
+
+def _run(program: Path, job: Job) -> Log:
+    with TemporaryDirectory() as inputs:
+        job.write_files(Path(inputs))
+        done = subprocess.run(
+            [program, "--records", *job.words], cwd=inputs, capture_output=True, text=True, errors="replace"
+        )
+    if done.returncode != 0:
+        raise CodegenError(f"timing {job.instance.name} failed: {done.stderr.strip() or 'it crashed'}")
+    return read_logs(done.stdout)[0]
+
+
+def _timings(log: Log, roof: float) -> list[Timing]:
+    timings = []
+    for one in {record.box: record for record in log.defaults}.values():
+        timing = Timing(one.kernel, one.box, one.points, round(one.bytes))
+        if one.seconds:
+            figures = round(one.seconds * 1e3, 6), round(one.rate / 1e9, 3), round(one.rate / roof, 4)
+            timings.append(
+                replace(timing, variant=one.detail, ms=figures[0], gb_per_s=figures[1], roof_fraction=figures[2])
+            )
+        else:
+            timings.append(replace(timing, skipped=one.detail))
+    return timings

@@ -1,0 +1,83 @@
+"""From a search's times to the few variants that the launcher will pick among."""
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from codegen.errors import CodegenError
+from codegen.measure.records import DEFAULT, Log, Record
+from codegen.spec.tuning import Measured, Result, StoredVariant
+
+_WORTH_A_VARIANT = 0.005  # of the mean time
+_NEVER_SLOWER = 1.02  # than the default on any size, to within the timer's noise
+_FAULTS = {
+    "wrong": "its result in {detail} depends on the order of its points; give it real inputs with --input",
+    "crashed": "it crashes",
+    "hung": "it hangs",
+}
+
+
+class Link(NamedTuple):
+    candidate: str
+    max_points: int | None = None
+
+
+def choose(log: Log) -> tuple[Result, list[Record]]:
+    """The result, and for each size the record of what will run there."""
+    for default in log.defaults:
+        if not default.seconds:
+            cause = _FAULTS.get(default.status, "{detail}").format(detail=default.detail)
+            raise CodegenError(f"{log.kernel} cannot be tuned on a box of {default.box}: {cause}")
+    if not log.defaults or any(default.status != "final" for default in log.defaults):
+        raise CodegenError(f"the search of {log.kernel} has not ended; run it again")
+
+    def cost(chain: list[Link]) -> float:
+        pairs = [(_taken(log, chain, default), default) for default in log.defaults]
+        ratios = [one.seconds / default.seconds if one else math.inf for one, default in pairs]
+        return math.inf if max(ratios) > _NEVER_SLOWER else sum(ratios) / len(ratios) + _WORTH_A_VARIANT * len(chain)
+
+    chain = min(_chains(log), key=cost)
+    winners = [_taken(log, chain, default) or default for default in log.defaults]
+    return Result(
+        kernel=log.kernel,
+        arch=log.arch,
+        device=log.device,
+        fingerprint=log.fingerprint,
+        variants=[StoredVariant(max_points=link.max_points, schedule=json.loads(link.candidate)) for link in chain],
+        measured=[
+            Measured(box=one.box, default_ms=_ms(default), tuned_ms=_ms(one))
+            for one, default in zip(winners, log.defaults, strict=True)
+        ],
+    ), winners
+
+
+def _ms(record: Record) -> float:
+    return float(f"{record.seconds * 1e3:.4g}")
+
+
+def _chains(log: Log) -> Iterator[list[Link]]:
+    """Up to one for small boxes, one that needs aligned rows, and one that does not."""
+    finalists = {one.candidate: one.detail for one in log.records.values() if one.status == "final"}
+    del finalists[DEFAULT]
+    faulty = {one.candidate for one in log.records.values() if not one.seconds and one.status != "unfit"}
+    names = [name for name in finalists if name not in faulty]
+    limits = [math.isqrt(small.points * large.points) for small, large in pairwise(log.defaults)]
+    smalls = [Link(name, limit) for name in names for limit in limits]
+    aligned, plain = (
+        [Link(name) for name in names if (finalists[name] == "tiled") == tiled] for tiled in (False, True)
+    )
+    yield []
+    for links in product([None, *smalls], [None, *aligned], [None, *plain]):
+        if any(links[1:]):
+            yield [link for link in links if link]
+
+
+def _taken(log: Log, chain: list[Link], default: Record) -> Record | None:
+    """What the launcher would run on a size, unless that was not timed."""
+    for link in chain:
+        record = log.records.get((default.size, link.candidate))
+        if default.points <= (link.max_points or math.inf) and (record is None or record.status != "unfit"):
+            return record if record and record.status == "final" else None
+    return default if not chain or default.detail in ("tiled", "peeled") else None

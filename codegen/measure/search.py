@@ -1,0 +1,142 @@
+"""Searches one entry point's schedules on this machine's GPU, or writes the search out for another."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from filelock import FileLock
+
+from codegen import output
+from codegen.errors import BuildError, CodegenError
+from codegen.measure.device import Device
+from codegen.measure.folder import Folder, Subject, symbol_of
+from codegen.measure.records import DEFAULT, Log
+from codegen.measure.space import Candidate, name_of
+from codegen.render import render_text
+from codegen.report.resources import Resources, read_resources
+from codegen.runtime.build import cache_folder, make
+
+SIZES = ["4MiB", "300MiB,odd", "1GiB"]
+_BATCH = 6  # candidates in a library, at most: each library pays for the headers
+_LEADERS = 2  # for each size, whose neighbours are tried
+_SHARE_FOR_CONCLUDING = 0.1
+
+
+class Search:
+    def __init__(self, folder: Folder, device: Device, include: Path | None, progress: Callable[[str], None]) -> None:
+        self.folder, self.device, self.include, self.progress = folder, device, include, progress
+        self.subject, self.workers = folder.subject, len(os.sched_getaffinity(0))
+        self.program = device.built(f"{self.subject.spec.name}_test")
+
+    def run(self, budget: float) -> Log:
+        """First every tile, then the neighbours of the best so far, while there are new ones and time."""
+        deadline = time.monotonic() + budget * (1 - _SHARE_FOR_CONCLUDING)
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            flags = f"LDFLAGS={os.environ.get('LDFLAGS', '')} -ldl"
+            driver = pool.submit(self._make, "driver", self.program, flags)
+            wanted, last_round = self.subject.space.tiles(), 0.0
+            while True:
+                started = time.monotonic()
+                self._compile(pool, self._new(wanted), started + 0.7 * (deadline - started))
+                driver.result()
+                self._drive(str(math.ceil(deadline - time.monotonic())), "timing")
+                last_round = min(last_round or math.inf, time.monotonic() - started)
+                wanted = [*self._near_leaders(), *wanted]
+                if time.monotonic() + last_round / 2 > deadline or not self._new(wanted, 1):
+                    break
+        finally:
+            pool.shutdown(cancel_futures=True)
+        self._drive("--conclude", "timing the best again")
+        return self.folder.log()
+
+    def _make(self, part: str, *arguments: str) -> str:
+        return make(self.folder.path / part, *arguments, *self.device.settings, include=self.include)
+
+    def _new(self, candidates: list[Candidate], most: int | None = None) -> list[Candidate]:
+        seen = self.folder.planned("candidate").keys() | self.folder.planned("dropped").keys()
+        fresh = {name: one for one in candidates if (name := name_of(one)) not in seen}
+        return list(islice(filter(self.subject.can_be, fresh.values()), most))
+
+    def _near_leaders(self) -> Iterator[Candidate]:
+        log = self.folder.log()
+        for default in reversed(log.defaults):
+            ranked = [record.candidate for record in log.timed(default.size) if record.candidate != DEFAULT]
+            for name in ranked[:_LEADERS] if default.seconds else ():
+                yield from self.subject.space.neighbours(json.loads(name))
+
+    def _compile(self, pool: ThreadPoolExecutor, candidates: list[Candidate], deadline: float) -> None:
+        size = min(math.ceil(len(candidates) / max(self.workers - 1, 1)), _BATCH) or 1
+        batches = [candidates[start : start + size] for start in range(0, len(candidates), size)]
+
+        def build(batch: list[Candidate]) -> tuple[str, dict[str, Resources] | None] | None:
+            if time.monotonic() > deadline and batch is not batches[0]:
+                return None
+            name = self.folder.write_batch(batch)
+            try:
+                return name, read_resources(self._make(name, "shared", "REMARKS=1"), self.device.arch)
+            except BuildError:
+                return name, None
+
+        self.progress(f"compiling {len(candidates)} candidates")
+        for number, (batch, built) in enumerate(zip(batches, pool.map(build, batches), strict=True), 1):
+            self.progress(f"compiled {min(number * size, len(candidates))} of {len(candidates)} candidates")
+            for candidate in batch if built else ():
+                assert built
+                if reason := _why_to_drop(symbol_of(name_of(candidate)), built[1]):
+                    self.folder.drop(candidate, reason)
+                else:
+                    self.folder.enter(candidate, built[0])
+
+    def _drive(self, argument: str, doing: str) -> None:
+        self.progress(f"{doing}, {len(self.folder.planned('candidate'))} candidates so far")
+        command = [str(self.folder.path / "driver" / self.program), argument]
+        done = subprocess.run(command, cwd=self.folder.path, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise CodegenError(f"timing {self.subject.job.instance.name} failed: {done.stderr.strip() or 'it crashed'}")
+
+
+def _why_to_drop(kernel: str, resources: dict[str, Resources] | None) -> str | None:
+    if resources is None:
+        return "does not compile"
+    own = {name: used.local_bytes for name, used in resources.items() if f"{kernel}_kernel" in name}
+    unavoidable = min((size for name, size in own.items() if f"{kernel}_general" in name), default=0)
+    return (
+        "spills" if any(size > unavoidable for name, size in own.items() if f"{kernel}_general" not in name) else None
+    )
+
+
+@contextmanager
+def resumable(subject: Subject, device: Device) -> Iterator[Folder]:
+    """A folder that stays in the cache until its search has ended without a fault."""
+    path = cache_folder(f"{subject.spec.name}-search", subject.driver, subject.job.words, device.settings)
+    with FileLock(path.with_suffix(".lock")):
+        yield Folder(path, subject, device.backend)
+        shutil.rmtree(path)
+
+
+def export(subjects: Iterable[Subject], path: Path) -> None:
+    """With nobody there to look at the results, it tries every tile, and the neighbours of the default's."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise CodegenError(f"{path} is not an empty folder; export to one that is, or to a new one")
+    batches: dict[str, list[str]] = {}
+    for subject in subjects:
+        name, space = subject.job.instance.name, subject.space
+        folder = Folder(path / name, subject, subject.arch.vendor.name)
+        wanted = [*space.tiles(), *(near for own in space.own() for near in space.neighbours(own))]
+        candidates = list(filter(subject.can_be, {name_of(one): one for one in wanted}.values()))
+        batches[name] = []
+        for start in range(0, len(candidates), _BATCH):
+            batches[name].append(folder.write_batch(candidates[start : start + _BATCH]))
+            for candidate in candidates[start : start + _BATCH]:
+                folder.enter(candidate, batches[name][-1])
+        text = render_text("search/Makefile.j2", name=subject.spec.name, arch=subject.arch, batches=batches)
+        output.write(path, subject.spec.name, output.stamp(subject.spec, {"Makefile": text}))
