@@ -64,6 +64,11 @@ def test_bench_takes_sizes_scalars_and_inputs(on_host, tmp_path):
     assert "edge_mean" in (tmp_path / "plot.svg").read_text()
 
 
+def test_a_stencils_arrays_get_the_same_halo_and_so_vectors(on_host):
+    (timing,) = json.loads(on_host("bench", HEAT, "--size", "64x32x32", "--json"))["timings"]
+    assert (timing["variant"], timing["bytes"]) == ("vector16", 8 * (66 * 34 * 34 + 64 * 32 * 32))
+
+
 def test_bench_prints_a_table_and_why_it_skips(on_host, tmp_path):
     spec = write_spec(tmp_path, kernel("a(i, j) = a(i + 1, j);", {"a": "inout float[:,:]"}, "ij"))
     table = on_host("bench", spec, "--size", "1x30", "--size", "30")

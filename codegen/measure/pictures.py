@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import PercentFormatter
 
 from codegen.errors import OutputError
 from codegen.measure.bench import Benchmark
@@ -30,7 +30,6 @@ def _save(figure: Figure, path: Path) -> None:
 
 def _share_axis(axes: Axes) -> None:
     axes.axhline(1, color="grey", linewidth=0.8)
-    axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_ylabel("share of the roof")
 
@@ -74,7 +73,7 @@ def _landscape(axes: Axes, log: Log, winner: Record) -> None:
         axes.plot(*zip(*points, strict=True), ".", color=f"C{width.bit_length()}", alpha=0.7, label=label)
     axes.axhline(log.records[winner.size, DEFAULT].rate / log.roof, color="black", linestyle="--", label="default")
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="points for a thread", title=f"{log.kernel} on {winner.box}")
     _share_axis(axes)
     axes.legend(fontsize="small")
