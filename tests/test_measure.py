@@ -1,6 +1,7 @@
 """`codegen bench` and `codegen tune`. Without a GPU, a test-only macro lets their programs run on the host back end."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -19,6 +20,8 @@ from codegen.targets import ARCHS
 
 HEAT, INDIRECT = (ROOT / "examples" / f"{name}.toml" for name in ("heat", "indirect"))
 STREAM = {"a": "out float[:]", "b": "in float[:]"}
+TYPED = {"a": "out real[:]", "b": "in real[:]"}
+TYPES = "types.real = ['float', 'double']\nconstants.w = { type = 'real', value = [2] }"
 NARROW = "schedule = { block = 256, launch_bounds = {} }"
 
 
@@ -156,8 +159,8 @@ def test_faulty_candidates_are_reported_and_the_search_goes_on(on_host, tmp_path
 def test_an_interrupted_search_resumes_and_keeps_earlier_results(on_host, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "tests" / "stored", tmp_path, dirs_exist_ok=True)
     spec, before = tmp_path / "heat.toml", (tmp_path / "heat.tuned.toml").read_text()
-    spec.write_text(spec.read_text() + kernel("a(i) = b(i);", STREAM, extra=NARROW))
-    drive, options = search.Search._drive, ("--kernel", "k", "--size", "999", "--size", "4096", "--budget", "200")
+    spec.write_text(spec.read_text() + kernel("a(i) = w[0] * b(i);", TYPED, extra=f"{NARROW}\n{TYPES}"))
+    drive, options = search.Search._drive, ("--kernel", "k_f32", "--size", "999", "--size", "4096", "--budget", "200")
 
     def interrupted(self, argument, doing):
         if argument == "--conclude":
@@ -170,8 +173,22 @@ def test_an_interrupted_search_resumes_and_keeps_earlier_results(on_host, tmp_pa
     assert (tmp_path / "heat.tuned.toml").read_text() == before
     monkeypatch.setattr(folder.Folder, "write_batch", None)  # nothing is compiled again
     assert "9 candidates tried" in on_host("tune", spec, *options)
-    assert [result.kernel for result, _ in read_results(spec)] == ["k", "laplace"]
+    assert [result.kernel for result, _ in read_results(spec)] == ["k_f32", "laplace"]
     assert "laplace_tuned3_sm_90" in generate(spec)[1]["heat.cu"]
+
+
+def test_the_shortest_budget_still_times_some_candidates(on_host, tmp_path):
+    printed = on_host("tune", shutil.copy(HEAT, tmp_path), "--size", "9", "--size", "12", "--budget", "1")
+    assert re.search(r": [1-9]\d* candidates tried", printed)
+
+
+def test_candidates_that_cannot_be_built_at_all_end_the_search(on_host, tmp_path, monkeypatch):
+    spec = write_spec(tmp_path, kernel("a(i) = b(i);", STREAM, extra=NARROW))
+    monkeypatch.setenv("CXXFLAGS", "-O0")
+    monkeypatch.setattr(folder.Folder, "write_batch", lambda *_: ".")
+    with pytest.raises(CodegenError, match="does not build"):
+        on_host("tune", spec, "--size", "99")
+    assert read_results(spec) == []
 
 
 def test_a_candidate_that_spills_is_dropped_before_it_runs(tmp_path):
@@ -205,7 +222,7 @@ def gpu_arch():
 @pytest.mark.gpu
 def test_tune_then_bench_on_the_gpu(tmp_path):
     spec, sizes = shutil.copy(HEAT, tmp_path), ("--size", "40", "--size", "101")
-    command("tune", spec, *sizes, "--budget", "1")
+    assert re.search(r": [1-9]\d* candidates tried", command("tune", spec, *sizes, "--budget", "1").stdout)
     ((result, _),) = read_results(tmp_path / "heat.toml")
     timings = json.loads(command("bench", spec, *sizes, "--json").stdout)["timings"]
     assert (result.arch, [one.box for one in result.measured]) == (gpu_arch(), [one["box"] for one in timings])

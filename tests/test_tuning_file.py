@@ -134,6 +134,11 @@ def test_a_default_that_fails_its_check_ends_the_search():
         choose(*read_logs(log_of({0: (1, "wrong", 1)})))
 
 
+def test_a_search_that_timed_no_candidate_has_no_result():
+    with pytest.raises(CodegenError, match="no candidate for laplace could be timed"):
+        choose(*read_logs(log_of({0: (1, 1, 1), 1: ("crashed",) * 3})))
+
+
 def test_results_are_read_back_only_for_the_same_kernel(spec):
     ((old, _),) = read_results(spec)
     write_spec(spec.parent, log_of({0: (1, 1, 1), 32: (1, 0.5, 0.5)}, "other"), "results")

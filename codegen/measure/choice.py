@@ -19,6 +19,10 @@ _FAULTS = {
 }
 
 
+class Fruitless(CodegenError):
+    """A search whose times give no result, so that there is nothing to resume."""
+
+
 class Link(NamedTuple):
     candidate: str
     max_points: int | None = None
@@ -29,9 +33,12 @@ def choose(log: Log) -> tuple[Result, list[Record]]:
     for default in log.defaults:
         if not default.seconds:
             cause = _FAULTS.get(default.status, "{detail}").format(detail=default.detail)
-            raise CodegenError(f"{log.kernel} cannot be tuned on a box of {default.box}: {cause}")
+            raise Fruitless(f"{log.kernel} cannot be tuned on a box of {default.box}: {cause}")
     if not log.defaults or any(default.status != "final" for default in log.defaults):
-        raise CodegenError(f"the search of {log.kernel} has not ended; run it again")
+        raise Fruitless(f"the search of {log.kernel} has not ended; run it again")
+
+    if all(len(log.timed(default.size)) < 2 for default in log.defaults):
+        raise Fruitless(f"no candidate for {log.kernel} could be timed; its earlier result, if any, stays")
 
     def cost(chain: list[Link]) -> float:
         pairs = [(_taken(log, chain, default), default) for default in log.defaults]

@@ -55,7 +55,9 @@ class Subject:
         schedule = Schedule.model_validate(kernel.given_schedule(self.arch) | candidate)
         table = ScheduleTable(schedule, Cursor(kernel.place.file, {}, kernel.place.line))
         instance = replace(self.job.instance, name=name)
-        return replace(kernel, name=name, instances=(instance,), schedules={self.arch.vendor.name: table}, tuned={})
+        schedules = {self.arch.vendor.name: table}
+        # With `types`, a kernel's own name is an overload beside that of its entry point.
+        return replace(kernel, name=f"any_{name}", instances=(instance,), schedules=schedules, tuned={})
 
     def can_be(self, candidate: Candidate) -> bool:
         try:

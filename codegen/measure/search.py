@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from codegen import output
 from codegen.errors import BuildError, CodegenError
+from codegen.measure.choice import Fruitless
 from codegen.measure.device import Device
 from codegen.measure.folder import Folder, Subject, symbol_of
 from codegen.measure.records import DEFAULT, Log
@@ -27,6 +28,7 @@ from codegen.runtime.build import cache_folder, make
 SIZES = ["4MiB", "300MiB,odd", "1GiB"]
 _BATCH = 6  # candidates in a library, at most: each library pays for the headers
 _LEADERS = 2  # for each size, whose neighbours are tried
+_UNLIMITED = 10**9
 _SHARE_FOR_CONCLUDING = 0.1
 
 
@@ -48,7 +50,8 @@ class Search:
                 started = time.monotonic()
                 self._compile(pool, self._new(wanted), started + 0.7 * (deadline - started))
                 driver.result()
-                self._drive(str(math.ceil(deadline - time.monotonic())), "timing")
+                seconds = deadline - time.monotonic() if last_round else _UNLIMITED  # a result needs one whole round
+                self._drive(str(math.ceil(seconds)), "timing")
                 last_round = min(last_round or math.inf, time.monotonic() - started)
                 wanted = [*self._near_leaders(), *wanted]
                 if time.monotonic() + last_round / 2 > deadline or not self._new(wanted, 1):
@@ -84,6 +87,8 @@ class Search:
             try:
                 return name, read_resources(self._make(name, "shared", "REMARKS=1"), self.device.arch)
             except BuildError:
+                if batch is batches[0] and not self.folder.planned("candidate"):  # so it is no fault of a schedule
+                    raise
                 return name, None
 
         self.progress(f"compiling {len(candidates)} candidates")
@@ -116,10 +121,14 @@ def _why_to_drop(kernel: str, resources: dict[str, Resources] | None) -> str | N
 
 @contextmanager
 def resumable(subject: Subject, device: Device) -> Iterator[Folder]:
-    """A folder that stays in the cache until its search has ended without a fault."""
+    """A folder that stays in the cache until its search has ended."""
     path = cache_folder(f"{subject.spec.name}-search", subject.driver, subject.job.words, device.settings)
     with FileLock(path.with_suffix(".lock")):
-        yield Folder(path, subject, device.backend)
+        try:
+            yield Folder(path, subject, device.backend)
+        except Fruitless:
+            shutil.rmtree(path)
+            raise
         shutil.rmtree(path)
 
 
