@@ -155,8 +155,8 @@ def tune(
 
     untuned, picture = read_spec(spec), picture or tuning_path(spec).with_suffix(".png")
     read_results(spec)  # a file that cannot be added to stops the search before it starts
-    if read and export:
-        raise CodegenError("--export and --read are two steps; give one")
+    if read and (export or kernels or sizes or args or inputs or arch):
+        raise CodegenError("--read takes a search that has run; of the other options, give only --picture")
     if read:
         return commands.read_back(untuned, spec, read, picture)
     jobs = request.read_jobs(untuned, kernels or [], sizes or search.SIZES, args or [], inputs or [])
@@ -175,3 +175,5 @@ def main() -> None:
         app(prog_name="codegen")
     except CodegenError as error:
         sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{error.filename or 'codegen'}: {error.strerror or error}")

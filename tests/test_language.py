@@ -14,9 +14,9 @@ from codegen.spec.dtypes import DTYPES
 
 OUT = {"a": "out double[:]"}
 EVERY_TYPE = kernel(
-    "a(i) = b(i) + s; if constexpr (!std::is_same_v<t, bool>) a(i) *= p;",
+    "a(i) = one[0] * b(i) + s; if constexpr (!std::is_same_v<t, bool>) a(i) *= p;",
     {"a": "out t[:]", "b": "in t[:]", "s": "t", "p": "in t"},
-    extra=f"types.t = {list(DTYPES)}",
+    extra=f"types.t = {list(DTYPES)}\nconstants.one = {{ type = 't', value = [1] }}",
 )
 
 PRELUDE = """

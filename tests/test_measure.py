@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from typer.testing import CliRunner
 
 from codegen import CodegenError
 from codegen.cli import app
-from codegen.measure import device, folder, search
+from codegen.measure import commands, device, folder, search
 from codegen.measure.request import read_jobs
 from codegen.pipeline import generate
 from codegen.spec.reader import read_spec
@@ -56,10 +57,11 @@ def test_bench_takes_sizes_scalars_and_inputs(on_host, tmp_path):
     )
     result = json.loads(on_host("bench", INDIRECT, *options, "--json", "--plot", tmp_path / "plot.svg"))
     sizes = {(one["kernel"], one["box"]): one["bytes"] for one in result["timings"]}
-    assert sizes["edge_mean", "50"] == 800 + 8 * 496 + 8 * 50
-    assert sizes["edge_mean", "100"] == 800 + 8 * 996 + 8 * 100
+    assert sizes["edge_mean", "50"] == 4 * 200 + 8 * 496 + 8 * 50
+    assert sizes["edge_mean", "100"] == 4 * 200 + 8 * 996 + 8 * 100
     assert sizes["matvec", "50"] == 8 * (50 * 20 + 20 + 50)
     assert 0.99 * 2**20 < sizes["axpy", "87376"] <= 2**20
+    assert 0.99 * 2**20 < max(size for (name, _), size in sizes.items() if name == "matvec") <= 2**20
     for one in result["timings"]:
         assert one["roof_fraction"] == pytest.approx(
             one["bytes"] / one["ms"] / 1e6 / result["roof_gb_per_s"], rel=0.1, abs=1e-3
@@ -70,6 +72,13 @@ def test_bench_takes_sizes_scalars_and_inputs(on_host, tmp_path):
 def test_a_stencils_arrays_get_the_same_halo_and_so_vectors(on_host):
     (timing,) = json.loads(on_host("bench", HEAT, "--size", "64x32x32", "--json"))["timings"]
     assert (timing["variant"], timing["bytes"]) == ("vector16", 8 * (66 * 34 * 34 + 64 * 32 * 32))
+
+
+def test_a_table_that_data_indexes_does_not_cap_the_box_and_counts_as_far_as_it_is_used(on_host, tmp_path):
+    args = {"x": "in uint8_t[:]", "t": "in float[256]", "y": "out float[:]"}
+    spec = write_spec(tmp_path, kernel("y(i) = t(x(i));", args))
+    (timing,) = json.loads(on_host("bench", spec, "--size", "1000", "--json"))["timings"]
+    assert (timing["box"], timing["bytes"]) == ("1000", 1000 + 4 * 4 + 4000)
 
 
 def test_bench_prints_a_table_and_why_it_skips(on_host, tmp_path):
@@ -118,6 +127,7 @@ def subject_of(path):
             "schedule.loop_block.j = 2\nschedule.sm_90.block.i = 32\nschedule.hip.panel.j = 8",
             {"loop_block", "block"},
         ),
+        ("", "schedule.launch_bounds.max_threads = 32", {"launch_bounds"}),
         ("if (blockDim.x)", "", {"block"}),
     ],
 )
@@ -173,8 +183,29 @@ def test_an_interrupted_search_resumes_and_keeps_earlier_results(on_host, tmp_pa
     assert (tmp_path / "heat.tuned.toml").read_text() == before
     monkeypatch.setattr(folder.Folder, "write_batch", None)  # nothing is compiled again
     assert "9 candidates tried" in on_host("tune", spec, *options)
-    assert [result.kernel for result, _ in read_results(spec)] == ["k_f32", "laplace"]
+    assert [result.kernel for result, _ in read_results(spec)] == ["laplace", "k_f32"]
     assert "laplace_tuned3_sm_90" in generate(spec)[1]["heat.cu"]
+
+
+def test_a_resumed_search_starts_over_if_a_header_has_changed(on_host, tmp_path, monkeypatch):
+    spec = write_spec(
+        tmp_path, kernel("a(i) = b(i) * ::factor;", STREAM, extra=f"{NARROW}\nprelude = '#include \"f.h\"'")
+    )
+    (tmp_path / "f.h").write_text("constexpr int factor = 2;")
+    with monkeypatch.context() as patch:
+        patch.setattr(commands, "choose", Mock(side_effect=KeyboardInterrupt))
+        on_host("tune", spec, "--size", "99")
+    (tmp_path / "f.h").write_text("constexpr int factor = 3;")
+    monkeypatch.setattr(folder.Folder, "write_batch", Mock(side_effect=CodegenError("compiled again")))
+    with pytest.raises(CodegenError, match="compiled again"):
+        on_host("tune", spec, "--size", "99")
+
+
+def test_a_body_that_never_ends_on_random_data_ends_the_search(on_host, tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "PATIENCE", 1)
+    spec = write_spec(tmp_path, kernel("volatile float x = b(i); while (x > 0) {} a(i) = x;", STREAM, extra=NARROW))
+    with pytest.raises(CodegenError, match="it hangs; it may need real inputs"):
+        on_host("tune", spec, "--size", "1MiB")
 
 
 def test_the_shortest_budget_still_times_some_candidates(on_host, tmp_path):

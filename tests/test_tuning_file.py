@@ -76,6 +76,11 @@ def test_emit_says_when_a_result_is_stale_and_leaves_it_out(spec, old, new, noti
         ("sm_90", "sm_9", "6: unknown architecture 'sm_9'"),
         ("{k = 4}", "{z = 4}", "12: 'loop_block' names the unknown loop 'z'"),
         ("block = 64", "block = 2048", "10: the block has 2048 threads"),
+        (
+            "version = 1",
+            "version = 1\n[[results]]\nkernel = 'laplace'\narch = 'sm_90'\ndevice = ''\nfingerprint = ''",
+            "9: this is a second",
+        ),
         ("max_points", "max_point", "10: unknown key 'max_point'"),
     ],
 )
@@ -86,15 +91,14 @@ def test_a_faulty_file_is_refused_at_its_line(spec, old, new, message):
     assert str(caught.value).startswith(f"{tuning}:{message}")
 
 
-def test_storing_a_result_keeps_the_others(spec):
-    ((old, _),) = read_results(spec)
-    store(spec, new := old.model_copy(update={"arch": "sm_80", "device": 'a "quoted"\nname', "variants": []}))
-    assert [result for result, _ in read_results(spec)] == [new, old]
-    assert (
-        spec.with_suffix(".tuned.toml")
-        .read_text()
-        .endswith((STORED / "heat.tuned.toml").read_text().partition("= 1\n")[2])
-    )
+def test_storing_a_result_keeps_the_others_and_what_the_user_added(spec):
+    edit(tuning := spec.with_suffix(".tuned.toml"), "kernel =", "# mine\nkernel =")
+    tuning.chmod(0o640)
+    ((old, _),), before = read_results(spec), tuning.read_text()
+    store(spec, new := old.model_copy(update={"arch": "sm_80", "device": 'a "quoted"\nname'}))
+    store(spec, newer := new.model_copy(update={"variants": []}))
+    assert [result for result, _ in read_results(spec)] == [old, newer]
+    assert (tuning.read_text().startswith(before), tuning.stat().st_mode & 0o777) == (True, 0o640)
 
 
 def log_of(times, fingerprint="x"):
@@ -108,7 +112,7 @@ def log_of(times, fingerprint="x"):
             name = json.dumps(schedule) if number else "default"
             fields = "result", "laplace", points, name, status, seconds, 800, points, "vector16" if vectors else "tiled"
             lines.append("\t".join(map(str, fields)))
-    return "\n".join([*lines, "result\tlaplace\tcut sh"])
+    return "\n".join([*lines, "result\tlaplace\tcut sh", "end"])
 
 
 @pytest.mark.parametrize(
@@ -132,6 +136,11 @@ def test_the_fewest_variants_that_win_are_kept(times, chain):
 def test_a_default_that_fails_its_check_ends_the_search():
     with pytest.raises(CodegenError, match=r"cannot be tuned on a box of 1000: .* give it real inputs"):
         choose(*read_logs(log_of({0: (1, "wrong", 1)})))
+
+
+def test_a_log_that_was_cut_short_has_no_result():
+    with pytest.raises(CodegenError, match="has not ended"):
+        choose(*read_logs(log_of({0: (1, 1, 1), 1: (0.5,) * 3}).removesuffix("end")))
 
 
 def test_a_search_that_timed_no_candidate_has_no_result():

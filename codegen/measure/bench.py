@@ -18,6 +18,7 @@ from codegen.runtime.build import cache_folder, include_folder, make
 from codegen.spec.model import Spec
 
 SIZES = ["4MiB", "32MiB", "300MiB,odd", "1GiB"]
+_PATIENCE = 300  # seconds for one entry point
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,14 @@ def bench(spec: Spec, spec_path: Path, jobs: list[Job], device: Device) -> Bench
 def _run(program: Path, job: Job) -> Log:
     with TemporaryDirectory() as inputs:
         job.write_files(Path(inputs))
-        done = subprocess.run(
-            [program, "--records", *job.words], cwd=inputs, capture_output=True, text=True, errors="replace"
-        )
+        command = [str(program), "--records", *job.words]
+        try:
+            done = subprocess.run(
+                command, cwd=inputs, capture_output=True, text=True, errors="replace", timeout=_PATIENCE
+            )
+        except subprocess.TimeoutExpired:
+            cause = f"timing {job.instance.name} did not end in {_PATIENCE} seconds"
+            raise CodegenError(f"{cause}; give smaller sizes, or real inputs with --input") from None
     if done.returncode != 0:
         raise CodegenError(f"timing {job.instance.name} failed: {done.stderr.strip() or 'it crashed'}")
     return read_logs(done.stdout)[0]
@@ -69,7 +75,7 @@ def _run(program: Path, job: Job) -> Log:
 
 def _timings(log: Log, roof: float) -> list[Timing]:
     timings = []
-    for one in {record.box: record for record in log.defaults}.values():
+    for one in log.defaults:
         timing = Timing(one.kernel, one.box, one.points, round(one.bytes))
         if one.seconds:
             figures = round(one.seconds * 1e3, 6), round(one.rate / 1e9, 3), round(one.rate / roof, 4)

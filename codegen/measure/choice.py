@@ -14,8 +14,8 @@ _WORTH_A_VARIANT = 0.005  # of the mean time
 _NEVER_SLOWER = 1.02  # than the default on any size, to within the timer's noise
 _FAULTS = {
     "wrong": "its result in {detail} depends on the order of its points; give it real inputs with --input",
-    "crashed": "it crashes",
-    "hung": "it hangs",
+    "crashed": "it crashes, or memory runs out; it must survive its own output, and may need real inputs (--input)",
+    "hung": "it hangs; it may need real inputs (--input)",
 }
 
 
@@ -34,11 +34,13 @@ def choose(log: Log) -> tuple[Result, list[Record]]:
         if not default.seconds:
             cause = _FAULTS.get(default.status, "{detail}").format(detail=default.detail)
             raise Fruitless(f"{log.kernel} cannot be tuned on a box of {default.box}: {cause}")
-    if not log.defaults or any(default.status != "final" for default in log.defaults):
+    if not log.defaults or not log.ended:
         raise Fruitless(f"the search of {log.kernel} has not ended; run it again")
 
     if all(len(log.timed(default.size)) < 2 for default in log.defaults):
-        raise Fruitless(f"no candidate for {log.kernel} could be timed; its earlier result, if any, stays")
+        statuses = {record.status for record in log.records.values() if record.candidate != DEFAULT}
+        why = ", ".join(sorted(statuses)).replace("unfit", "the arrays are not aligned for its vectors") or "all spill"
+        raise Fruitless(f"no candidate for {log.kernel} could be timed ({why}); its earlier result, if any, stays")
 
     def cost(chain: list[Link]) -> float:
         pairs = [(_taken(log, chain, default), default) for default in log.defaults]
@@ -67,7 +69,7 @@ def _ms(record: Record) -> float:
 def _chains(log: Log) -> Iterator[list[Link]]:
     """Up to one for small boxes, one that needs aligned rows, and one that does not."""
     finalists = {one.candidate: one.detail for one in log.records.values() if one.status == "final"}
-    del finalists[DEFAULT]
+    finalists.pop(DEFAULT, None)
     faulty = {one.candidate for one in log.records.values() if not one.seconds and one.status != "unfit"}
     names = [name for name in finalists if name not in faulty]
     limits = [math.isqrt(small.points * large.points) for small, large in pairwise(log.defaults)]

@@ -2,7 +2,10 @@
 
 import dataclasses
 import json
+import shutil
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -22,7 +25,7 @@ from codegen.spec.model import Spec
 from codegen.spec.tuning import fingerprint, tuning_path
 from codegen.targets import ARCHS, Arch
 
-_TROUBLE = ("wrong", "crashed", "hung", "refused")
+_TROUBLE = ("wrong", "crashed", "hung", "refused", "unbuilt")
 
 
 def _console(*, stderr: bool = False) -> Console:
@@ -71,23 +74,33 @@ def searchable(spec: Spec, jobs: list[Job], arch: Arch) -> list[Subject]:
 
 def run_tune(subjects: list[Subject], path: Path, device: Device, budget: float, picture: Path) -> None:
     pictures.check_path(picture)
-    done, faults = [], []
+    done, faults, folders = [], [], []
     for subject in subjects:
-        name, console = subject.job.instance.name, _console(stderr=True)
+        include = include_folder(subject.library, path)
         try:
-            with search.resumable(subject, device) as folder, console.status(name) as status:
-
-                def progress(doing: str, name: str = name, console: Console = console) -> None:
-                    if not console.is_terminal and not doing.startswith("compiled"):
-                        console.print(f"{name}: {doing}")
-                    status.update(f"{name}: {doing}")
-
-                log = search.Search(folder, device, include_folder(subject.library, path), progress).run(budget)
-                status.stop()
+            with search.resumable(subject, device, include) as folder:
+                with _progress(subject.job.instance.name) as progress:
+                    log = search.Search(folder, device, include, progress).run(budget)
                 done.append(_conclude(log, path, Counter(folder.planned("dropped").values())))
+                folders.append(folder.path)
         except CodegenError as error:
             faults.append(str(error))
+    for ended in folders:  # only now, so that after an interruption these are not searched again
+        shutil.rmtree(ended, ignore_errors=True)
     _finish(done, faults, path, picture)
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[Callable[[str], None]]:
+    console = _console(stderr=True)
+
+    def show(doing: str) -> None:
+        if not console.is_terminal and not doing.startswith("compiled"):
+            console.print(f"{name}: {doing}")
+        status.update(f"{name}: {doing}")
+
+    with console.status(name) as status:
+        yield show
 
 
 def read_back(spec: Spec, path: Path, results: Path, picture: Path) -> None:

@@ -1,6 +1,7 @@
 """The folder of one entry point's search: its driver, its candidates in batches, its plan and its results."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -76,10 +77,19 @@ class Folder:
         self.path, self.subject, self.backend = path, subject, backend
         subject.job.write_files(path)
         output.write(path / "driver", subject.spec.name, subject.driver, force=True)
-        if not (path / "plan.tsv").exists():
-            self._plan("search", subject.job.instance.name, subject.arch.name, subject.fingerprint)
-            for word in subject.job.words:
-                self._plan("request", word)
+        if not self.started:
+            self.start_over()
+
+    @property
+    def started(self) -> bool:
+        return (self.path / "plan.tsv").exists() and bool(self.planned("candidate") or self.planned("dropped"))
+
+    def start_over(self) -> None:
+        for name in ("results.tsv", "plan.tsv"):
+            (self.path / name).unlink(missing_ok=True)
+        self._plan("search", self.subject.job.instance.name, self.subject.arch.name, self.subject.fingerprint)
+        for word in self.subject.job.words:
+            self._plan("request", word)
 
     def _plan(self, *fields: str) -> None:
         with (self.path / "plan.tsv").open("a") as plan:
@@ -89,6 +99,7 @@ class Folder:
         """Returns its folder's name."""
         spec = replace(self.subject.spec, kernels=tuple(map(self.subject.kernel_for, candidates)))
         batch = symbol_of("".join(map(name_of, candidates)))
+        shutil.rmtree(self.path / batch, ignore_errors=True)  # only a fresh build tells its resources
         output.write(self.path / batch, spec.name, output.stamp(spec, render(plan_library(spec))), force=True)
         return batch
 

@@ -6,7 +6,6 @@ from itertools import groupby
 from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -17,7 +16,7 @@ from codegen.measure.records import DEFAULT, Log, Record
 
 def check_path(path: Path) -> None:
     """Before the timing, so that none is lost."""
-    if path.suffix.lower().lstrip(".") not in FigureCanvasBase.get_supported_filetypes() or not path.parent.is_dir():
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
         raise OutputError(f"cannot draw {path}; name a .png, .svg or .pdf file in a folder that exists")
 
 

@@ -9,7 +9,7 @@ DEFAULT = "default"  # the candidate that is the spec's own schedule
 
 @dataclass(frozen=True)
 class Record:
-    """`status` is ok, or final if it was timed again; else skipped, refused, wrong, unfit, crashed or hung."""
+    """`status` is ok, or final if it was timed again; else skipped, refused, wrong, unfit, unbuilt, crashed or hung."""
 
     kernel: str
     size: str
@@ -35,6 +35,7 @@ class Log:
     arch: str = ""
     fingerprint: str = ""
     device: str = ""
+    ended: bool = False
     roof: float = 0  # bytes in a second
     records: dict[tuple[str, str], Record] = field(default_factory=dict)  # the last, by size and candidate
 
@@ -45,9 +46,9 @@ class Log:
 
     @property
     def defaults(self) -> list[Record]:
-        """One for each size, the smallest box first."""
-        own = [record for record in self.records.values() if record.candidate == DEFAULT]
-        return sorted(own, key=lambda record: record.points)
+        """One for each box, the smallest first."""
+        own = {record.box: record for record in self.records.values() if record.candidate == DEFAULT}
+        return sorted(own.values(), key=lambda record: record.points)
 
 
 def read_logs(text: str) -> list[Log]:
@@ -61,8 +62,10 @@ def read_logs(text: str) -> list[Log]:
                 case ["device", name, roof]:
                     logs = logs or [Log()]
                     logs[-1].device, logs[-1].roof = name, float(roof)
+                case ["end"] if logs:
+                    logs[-1].ended = True
                 case ["result", kernel, size, candidate, status, seconds, moved, box, detail] if logs:
                     record = Record(kernel, size, candidate, status, float(seconds), float(moved), box, detail)
                     if record.points:
-                        logs[-1].records[size, candidate] = record
+                        logs[-1].records[size, candidate], logs[-1].ended = record, False
     return logs

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
@@ -40,11 +40,14 @@ class Search:
 
     def run(self, budget: float) -> Log:
         """First every tile, then the neighbours of the best so far, while there are new ones and time."""
+        if self.folder.started and self._driver_changed():
+            self.folder.start_over()
+        if self.folder.log().ended:
+            return self.folder.log()
         deadline = time.monotonic() + budget * (1 - _SHARE_FOR_CONCLUDING)
         pool = ThreadPoolExecutor(self.workers)
         try:
-            flags = f"LDFLAGS={os.environ.get('LDFLAGS', '')} -ldl"
-            driver = pool.submit(self._make, "driver", self.program, flags)
+            driver = pool.submit(self._driver_changed)
             wanted, last_round = self.subject.space.tiles(), 0.0
             while True:
                 started = time.monotonic()
@@ -60,6 +63,13 @@ class Search:
             pool.shutdown(cancel_futures=True)
         self._drive("--conclude", "timing the best again")
         return self.folder.log()
+
+    def _driver_changed(self) -> bool:
+        """Builds it. It changes with the user's headers, and then what was found before no longer holds."""
+        program = self.folder.path / "driver" / self.program
+        before = program.exists() and program.stat().st_mtime_ns
+        self._make("driver", self.program, f"LDFLAGS={os.environ.get('LDFLAGS', '')} -ldl")
+        return program.stat().st_mtime_ns != before
 
     def _make(self, part: str, *arguments: str) -> str:
         return make(self.folder.path / part, *arguments, *self.device.settings, include=self.include)
@@ -120,22 +130,23 @@ def _why_to_drop(kernel: str, resources: dict[str, Resources] | None) -> str | N
 
 
 @contextmanager
-def resumable(subject: Subject, device: Device) -> Iterator[Folder]:
-    """A folder that stays in the cache until its search has ended."""
-    path = cache_folder(f"{subject.spec.name}-search", subject.driver, subject.job.words, device.settings)
+def resumable(subject: Subject, device: Device, include: Path | None) -> Iterator[Folder]:
+    """A folder in the cache, which stays until it is removed or its search has turned out fruitless."""
+    path = cache_folder(f"{subject.spec.name}-search", subject.driver, subject.job.words, device.settings, include)
     with FileLock(path.with_suffix(".lock")):
         try:
             yield Folder(path, subject, device.backend)
         except Fruitless:
             shutil.rmtree(path)
             raise
-        shutil.rmtree(path)
 
 
-def export(subjects: Iterable[Subject], path: Path) -> None:
+def export(subjects: list[Subject], path: Path) -> None:
     """With nobody there to look at the results, it tries every tile, and the neighbours of the default's."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise CodegenError(f"{path} is not an empty folder; export to one that is, or to a new one")
+    if not subjects:
+        raise CodegenError("there is nothing to export")
     batches: dict[str, list[str]] = {}
     for subject in subjects:
         name, space = subject.job.instance.name, subject.space

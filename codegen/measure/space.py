@@ -52,7 +52,8 @@ class Space:
     def _tile(self, vector_bytes: int, points: tuple[int, ...], threads: int) -> Candidate:
         loop_block = {loop: count for loop, count in zip(self.order, points, strict=False) if count > 1}
         bounds = {"min_blocks_per_sm": 1} if self.arch.vendor == CUDA and len(self.order) > 1 else {}
-        keys = {"vector_bytes": vector_bytes or False, "loop_block": loop_block, "block": threads}
+        most = (self.given.get("launch_bounds") or {}).get("max_threads", threads)
+        keys = {"vector_bytes": vector_bytes or False, "loop_block": loop_block, "block": min(threads, most)}
         return self._open(keys | {"launch_bounds": bounds})
 
     def own(self) -> list[Candidate]:

@@ -1,29 +1,40 @@
 """Writes the tuning file."""
 
 import secrets
+import shutil
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from filelock import FileLock
 
-from codegen.errors import OutputError
+from codegen.errors import OutputError, Place
 from codegen.runtime.build import cache_folder
+from codegen.spec.document import read_text
 from codegen.spec.tuning import VERSION, Result, read_results, tuning_path
 
 _HEADING = "# Written by `codegen tune`. Keep it beside its spec: `codegen emit` compiles these schedules in.\n"
 
 
 def store(spec_path: Path, result: Result) -> None:
-    """Replaces the result for one entry point and architecture, and keeps the others."""
+    """Replaces the result for one entry point and architecture, and keeps the others and any comments."""
     path = tuning_path(spec_path).resolve()
     draft = path.with_name(f".codegen-{secrets.token_hex(8)}")
     with FileLock(cache_folder("tuning", path).with_suffix(".lock")):
-        results = {(one.kernel, one.arch): one for one in [*(old for old, _ in read_results(spec_path)), result]}
-        tables = [results[key].model_dump(exclude_none=True) for key in sorted(results)]
-        document = {"version": VERSION, "results": [{k: _lines(v) for k, v in table.items()} for table in tables]}
+        keys = [(old.kernel, old.arch) for old, _ in read_results(spec_path)]
+        text = read_text(path, Place(str(path))) if path.exists() else f"{_HEADING}version = {VERSION}\n"
+        document, table = tomlkit.parse(text), result.model_dump(exclude_none=True)
+        if not keys:
+            document["results"] = tomlkit.aot()
+        results: Any = document["results"]
+        if (result.kernel, result.arch) in keys:
+            results[keys.index((result.kernel, result.arch))].update({key: _lines(one) for key, one in table.items()})
+        else:
+            results.append({key: _lines(one) for key, one in table.items()})
         try:
-            draft.write_text(_HEADING + tomlkit.dumps(document), encoding="utf-8")
+            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+            if path.exists():
+                shutil.copymode(path, draft)
             draft.replace(path)
         except OSError as error:
             raise OutputError(

@@ -106,18 +106,23 @@ class KernelPlan:
         pointers = {tuple(entry.instance.dtypes[a.name] for a in self.kernel.arrays) for entry in self.entries}
         return bool(self.kernel.type_names) and len(pointers) == len(self.entries)
 
+    def as_computed(self, constant: Constant) -> Constant:
+        """A 16-bit float cannot be a C++ constant, so one of such a type is the float that it computes as."""
+        short = any(entry.instance.types[constant.type].short_float for entry in self.entries)
+        return replace(constant, type=f"decltype(+{constant.type}{{}})") if short else constant
+
     def private(self, array: Arg) -> bool:
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
 
-    def axis_loops(self, array: Arg) -> tuple[int, ...]:
-        """For the self-test: the number of the loop that each axis most likely follows, or -1."""
+    def axis_loops(self, array: Arg) -> list[tuple[int, bool]]:
+        """For the self-test: the loop that each axis likely follows, or -1, and whether it surely does."""
         loops = self.kernel.loops
-        numbers = list(range(array.rank)) if array.rank == len(loops) else [-1] * array.rank
+        axes = [(axis if array.rank == len(loops) else -1, False) for axis in range(array.rank)]
         for access in self.facts.of(array.name)[:1]:
             for axis, index in enumerate(access.indices[: array.rank]):
                 if index:
-                    numbers[axis] = loops.index(index.steps[0][0]) if index.steps else -1
-        return tuple(numbers)
+                    axes[axis] = (loops.index(index.steps[0][0]), True) if index.steps else (-1, False)
+        return axes or [(-1, False)]
 
 
 @dataclass(frozen=True)

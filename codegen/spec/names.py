@@ -61,6 +61,10 @@ def check_identifier(name: str, what: str, place: Place) -> None:
 
 def check_library_name(name: str, place: Place) -> None:
     check_identifier(name, "the name", place)
+    if name.upper() in ("F", "R", "W", "X"):
+        raise SpecError(
+            place, f"this library's {name.upper()}_OK is a macro of the system's", "set a longer name at the top"
+        )
     if name in _HEADERS.split():
         cause = f"this library's {name}.h would hide the system's"
         raise SpecError(place, cause, f'set another name at the top, such as name = "{name}_kernels"')

@@ -70,7 +70,11 @@ def read_results(spec_path: Path) -> list[tuple[Result, Cursor]]:
         cause = f"this tuning file has version {data.get('version')!r}, but this codegen reads {VERSION}"
         raise SpecError(root["version"].place, cause, "upgrade codegen, or move the file away")
     results = [(result, root["results"][n]) for n, result in enumerate(validate(_File, data, root).results)]
+    seen = set()
     for result, at in results:
+        if (result.kernel, result.arch) in seen:
+            raise SpecError(at.place, f"this is a second result for '{result.kernel}' on {result.arch}", "keep one")
+        seen.add((result.kernel, result.arch))
         if result.arch not in ARCHS:
             raise SpecError(at["arch"].place, f"unknown architecture {result.arch!r}", suggest(result.arch, ARCHS))
     return results
@@ -94,6 +98,8 @@ def with_tuning(spec: Spec, spec_path: Path) -> tuple[Spec, list[str]]:
             ]
             for table in tables:
                 check_loop_names(table, kernel.loops, kernel.team)
+                for key in table.settings.model_fields_set & kernel.given_schedule(ARCHS[result.arch]).keys():
+                    raise SpecError(table.at[key].place, f"the spec sets '{key}' already", "remove it here, or there")
             variants = tuple(Tuned(one.max_points, table) for one, table in zip(result.variants, tables, strict=True))
             tuned.setdefault(kernel.name, {})[instance.name, result.arch] = variants
     return replace(spec, kernels=tuple(replace(one, tuned=tuned.get(one.name, {})) for one in spec.kernels)), notices
