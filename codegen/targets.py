@@ -5,6 +5,7 @@ from dataclasses import dataclass
 MAX_THREADS_PER_BLOCK = 1024
 MAX_PARAMETER_BYTES = 4096
 WIDEST_ACCESS_BYTES = 16
+REGISTERS_PER_UNIT = 65_536  # NVIDIA's
 SCHEDULERS_PER_UNIT = 4  # each has its own registers; AMD calls them execution units, or SIMDs
 USUAL_THREADS = 256  # the largest block that costs a thread no registers
 

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import codegen
+from codegen import output
+from codegen.pipeline import generate
 
 ROOT = Path(__file__).parent.parent
 TOOLCHAINS = ROOT / "tests" / "toolchains"
@@ -20,23 +22,27 @@ HIP_ON_NVIDIA = f"-include {TOOLCHAINS / 'hip5_on_cuda13.h'} -Xcompiler -Wno-dep
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
 
 
+def _missing(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def need(program):
     if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+        _missing(f"{program} is not on PATH")
 
 
 def need_hip_headers():
     if subprocess.run(
         ["g++", "-E", "-xc++", "-include", "hip/hip_version.h", os.devnull], capture_output=True
     ).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("HIP's headers are not installed")
+        _missing("HIP's headers are not installed")
 
 
 def newer_hipcc():
     """The environment for architectures that Debian's hipcc does not know."""
     need("clang++-22")
     if not os.environ.get("ROCM_DEVICE_LIBS"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ROCM_DEVICE_LIBS is not set")
+        _missing("ROCM_DEVICE_LIBS is not set")
     return {"HIPCC": str(TOOLCHAINS / "hipcc-clang22")}
 
 
@@ -63,6 +69,11 @@ def write_spec(folder, text, name="spec"):
     path = folder / f"{name}.toml"
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def emitted(folder, text):
+    output.write(folder, "spec", generate(write_spec(folder, text))[1])
+    return folder
 
 
 def kernel(body, args, loops="i", extra="", name="k"):

@@ -5,9 +5,8 @@ import re
 
 import numpy as np
 import pytest
-from support import command, kernel, need, run, write_spec
+from support import command, emitted, kernel, need, run, write_spec
 
-from codegen import output
 from codegen.pipeline import generate
 
 # Holds 96 doubles at once: more registers than a block of 1024 threads leaves.
@@ -31,11 +30,6 @@ HEAVY_ARGS = {"a": "in double[:]", "b": "out double[:]", "threads": "out int[:]"
 
 def heavy(schedule, name="k"):
     return kernel(HEAVY, HEAVY_ARGS, "i", f"[kernels.{name}.schedule]\n{schedule}", name)
-
-
-def emitted(folder, text):
-    output.write(folder, "spec", generate(write_spec(folder, text))[1])
-    return folder
 
 
 BOUNDED = kernel(

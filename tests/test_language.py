@@ -5,11 +5,9 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from support import aligned, kernel, need, run, write_spec
+from support import aligned, emitted, kernel, need, run, write_spec
 
 import codegen
-from codegen import output
-from codegen.pipeline import generate
 from codegen.spec.dtypes import DTYPES
 
 OUT = {"a": "out double[:]"}
@@ -183,7 +181,7 @@ def test_a_users_names_clash_with_none_of_ours(machine):
 def test_all_of_it_compiles_for_gpus_without_a_warning(tmp_path, compiler, settings):
     need(compiler)
     spec = BODIES + EVERY_TYPE + CLASHES + kernel("", {}, name="idle")
-    output.write(tmp_path, "spec", generate(write_spec(tmp_path, spec))[1])
+    emitted(tmp_path, spec)
     assert run("make", "-s", settings, cwd=tmp_path).stderr == ""
 
 
@@ -197,7 +195,7 @@ def test_without_contraction_a_product_is_rounded(machine):
 
 
 def test_without_contraction_the_source_needs_its_flags(tmp_path):
-    output.write(tmp_path, "spec", generate(write_spec(tmp_path, EXACT))[1])
+    emitted(tmp_path, EXACT)
     assert "--fmad=false" in run("g++", "-Ihost", "-E", "-xc++", "spec.cu", cwd=tmp_path, ok=False).stderr
     assert "--fmad=false" in run("make", "-n", "BACKEND=cuda", cwd=tmp_path).stdout
 

@@ -5,8 +5,8 @@ import random
 import subprocess
 
 import pytest
-from support import EXAMPLES, ROOT, command, kernel, need, newer_hipcc, run, write_spec
-from test_bounds import emitted, heavy
+from support import EXAMPLES, ROOT, command, emitted, kernel, need, newer_hipcc, run, write_spec
+from test_bounds import heavy
 
 from codegen.pipeline import generate
 from codegen.report.coalescing import coalescing

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, kernel, need, run, write_spec
+from support import ROOT, emitted, kernel, need, run, write_spec
 
-from codegen import LaunchError, SpecError, output
+from codegen import LaunchError, SpecError
 from codegen.pipeline import generate
 
 
@@ -72,7 +72,7 @@ TEAMS = (
 @pytest.mark.parametrize(("compiler", "arch"), [("nvcc", "sm_80"), ("hipcc", "gfx1030")])
 def test_these_compile_for_gpus_without_a_warning(tmp_path, compiler, arch):
     need(compiler)
-    output.write(tmp_path, "spec", generate(write_spec(tmp_path, TEAMS + MORE))[1])
+    emitted(tmp_path, TEAMS + MORE)
     assert run("make", "-s", f"ARCH={arch}", cwd=tmp_path).stderr == ""
 
 
@@ -207,7 +207,7 @@ def test_a_direct_loop_is_checked_only_where_it_is_reached(host):
 
 
 def test_an_overrun_of_a_shared_array_by_data_is_skipped_by_the_self_test_and_found_on_request(tmp_path):
-    output.write(tmp_path, "spec", generate(spec := write_spec(tmp_path, MORE))[1])
+    spec = emitted(tmp_path, MORE) / "spec.toml"
     result = run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", "SANITIZE=1", cwd=tmp_path)
     assert "skipped scatter: its inputs lead outside its arrays" in result.stdout
     call = f"codegen.load({str(spec)!r}, 'host', checked=True).scatter([(0, 1)], numpy.zeros(1), 1)"

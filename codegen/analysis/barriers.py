@@ -87,10 +87,10 @@ class _Walker:
         return worst(self.condition, self.returned, self.continued)
 
     def refuse(self, node: Node, cause: str, remedy: str) -> SpecError:
-        return SpecError(self.source.code.place.below(node.start_point[0]), cause, remedy)
+        return SpecError(self.source.place_of(node), cause, remedy)
 
     def cause(self, spread: Spread, node: Node, what: str, remedy: str) -> Cause:
-        return Cause(spread, f"{what} on line {self.source.code.place.line + node.start_point[0]}", remedy)
+        return Cause(spread, f"{what} on line {self.source.place_of(node).line}", remedy)
 
     @contextmanager
     def under(self, cause: Cause) -> Iterator[None]:

@@ -10,7 +10,7 @@ from codegen.analysis.poly import Poly, Symbol, tile_size
 from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
 from codegen.analysis.syntax import PURE_FUNCTIONS, Unproved, field, is_const, parts, text
-from codegen.analysis.values import InnerLoop, Scope, Value, computes_signed, of_constant
+from codegen.analysis.values import InnerLoop, Scope, Value, computes_signed, of_constant, of_scalar
 from codegen.spec.model import Arg, Constant, Kernel
 from codegen.spec.names import is_standard_macro
 
@@ -86,7 +86,7 @@ def _parameters(kernel: Kernel) -> dict[str, Value]:
         if arg.in_memory:
             parameters[arg.name] = arg
         elif all(computes_signed(dtype.name) for dtype in dtypes):
-            parameters[arg.name] = Poly.of(Symbol("scalar", arg.name, bits=8 * max(d.size for d in dtypes)))
+            parameters[arg.name] = of_scalar(arg.name, dtypes)
         else:
             parameters[arg.name] = None
     return parameters

@@ -127,7 +127,7 @@ class Expressions(ABC):
 
     def _mistake(self, node: Node, cause: str, remedy: str) -> None:
         if not self.flow.dead:
-            self.mistakes.append(SpecError(self.source.code.place.below(node.start_point[0]), cause, remedy))
+            self.mistakes.append(SpecError(self.source.place_of(node), cause, remedy))
 
     def _name(self, node: Node) -> Value:
         name = text(node)

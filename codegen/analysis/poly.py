@@ -99,7 +99,7 @@ class Poly:
 
         return sum(factor * math.prod(map(value, monomial)) for monomial, factor in self.terms)
 
-    def spell(self, name: Callable[[Symbol], str]) -> str:
+    def spell(self, name: Callable[[Symbol], str] = lambda symbol: symbol.name) -> str:
         """As infix arithmetic, with the constant last."""
         text = ""
         for monomial, factor in sorted(self.terms, key=lambda term: (not term[0], term[1] < 0)):

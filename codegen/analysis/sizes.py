@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from codegen.analysis.body import Surroundings
-from codegen.analysis.poly import Poly, Symbol
+from codegen.analysis.poly import Poly
 from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
 from codegen.analysis.syntax import Unproved, field, parts, text
-from codegen.analysis.values import Value
+from codegen.analysis.values import Value, of_scalar
 from codegen.errors import Place, SpecError, suggest
 from codegen.spec.model import Code, Kernel
 
@@ -18,7 +18,7 @@ class Sizes:
         for arg in kernel.args:
             dtypes = [instance.dtypes[arg.name] for instance in kernel.instances]
             if not arg.in_memory and all(dtype.kind in ("signed", "unsigned") for dtype in dtypes):
-                scalars[arg.name] = Poly.of(Symbol("scalar", arg.name, bits=8 * max(d.size for d in dtypes)))
+                scalars[arg.name] = of_scalar(arg.name, dtypes)
         self._scope = surroundings.scope.new_child(scalars)
 
     def read(self, given: int | str, place: Place) -> Poly:

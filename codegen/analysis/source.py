@@ -7,7 +7,7 @@ from functools import cached_property
 from tree_sitter import Node
 
 from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, parse, parts, text
-from codegen.errors import SpecError
+from codegen.errors import Place, SpecError
 from codegen.spec.model import Code
 
 _STANDARD_HEADER = re.compile(
@@ -41,6 +41,9 @@ class Source:
 
     def all(self, *types: str) -> list[Node]:
         return [node for name in types for node in self.nodes.get(name, ())]
+
+    def place_of(self, node: Node) -> Place:
+        return self.code.place.below(node.start_point[0])
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -108,7 +111,7 @@ class Source:
             if PURE_FUNCTIONS.fullmatch(name) and not folded and not _inside_function(node):
                 cause = f"a GPU cannot call {name} before a kernel starts"
                 remedy = "write the number out, or make this a function"
-                raise SpecError(self.code.place.below(node.start_point[0]), cause, remedy)
+                raise SpecError(self.place_of(node), cause, remedy)
 
 
 def _only_includes(node: Node) -> bool:

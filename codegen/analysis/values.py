@@ -3,16 +3,16 @@
 import operator
 import re
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from tree_sitter import Node
 
 from codegen.analysis.flow import Truth, compare
-from codegen.analysis.poly import Poly
+from codegen.analysis.poly import Poly, Symbol
 from codegen.analysis.syntax import holds_indices, text
-from codegen.spec.dtypes import DTYPES
+from codegen.spec.dtypes import DTYPES, DType
 from codegen.spec.model import Arg, Constant, ConstantValue
 
 
@@ -53,6 +53,11 @@ def computes_signed(type_name: str) -> bool:
     """Whether C++ does signed integer arithmetic on the type. Unsigned arithmetic wraps, and is not modelled."""
     dtype = DTYPES.get(type_name)
     return dtype is not None and dtype.kind != "float" and (dtype.kind == "signed" or dtype.size < 4)
+
+
+def of_scalar(name: str, dtypes: Iterable[DType]) -> Poly:
+    """An integer argument, which has one of these types in each entry point."""
+    return Poly.of(Symbol("scalar", name, bits=8 * max(dtype.size for dtype in dtypes)))
 
 
 def of_constant(constant: Constant) -> Value:

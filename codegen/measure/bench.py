@@ -10,7 +10,8 @@ from filelock import FileLock
 from codegen import output
 from codegen.errors import CodegenError
 from codegen.measure.device import Device
-from codegen.measure.records import Log, read_logs
+from codegen.measure.program import run_program
+from codegen.measure.records import Log, Record, read_logs
 from codegen.measure.request import Job
 from codegen.plan.library import plan_library
 from codegen.render import render
@@ -52,9 +53,8 @@ def bench(spec: Spec, spec_path: Path, jobs: list[Job], device: Device) -> Bench
         output.write(folder, spec.name, files, force=True)
         make(folder, program, *device.settings, include=include)
         logs = [_run(folder / program, job) for job in jobs]
-    return Benchmark(
-        logs[0].device, round(logs[0].roof / 1e9, 1), [one for log in logs for one in _timings(log, logs[0].roof)]
-    )
+    roof = logs[0].roof
+    return Benchmark(logs[0].device, round(roof / 1e9, 1), [_timing(one, roof) for log in logs for one in log.defaults])
 
 
 def _run(program: Path, job: Job) -> Log:
@@ -62,26 +62,21 @@ def _run(program: Path, job: Job) -> Log:
         job.write_files(Path(inputs))
         command = [str(program), "--records", *job.words]
         try:
-            done = subprocess.run(
-                command, cwd=inputs, capture_output=True, text=True, errors="replace", timeout=_PATIENCE
-            )
+            printed = run_program(command, Path(inputs), job.instance.name, _PATIENCE)
         except subprocess.TimeoutExpired:
             cause = f"timing {job.instance.name} did not end in {_PATIENCE} seconds"
             raise CodegenError(f"{cause}; give smaller sizes, or real inputs with --input") from None
-    if done.returncode != 0:
-        raise CodegenError(f"timing {job.instance.name} failed: {done.stderr.strip() or 'it crashed'}")
-    return read_logs(done.stdout)[0]
+    return read_logs(printed)[0]
 
 
-def _timings(log: Log, roof: float) -> list[Timing]:
-    timings = []
-    for one in log.defaults:
-        timing = Timing(one.kernel, one.box, one.points, round(one.bytes))
-        if one.seconds:
-            figures = round(one.seconds * 1e3, 6), round(one.rate / 1e9, 3), round(one.rate / roof, 4)
-            timings.append(
-                replace(timing, variant=one.detail, ms=figures[0], gb_per_s=figures[1], roof_fraction=figures[2])
-            )
-        else:
-            timings.append(replace(timing, skipped=one.detail))
-    return timings
+def _timing(record: Record, roof: float) -> Timing:
+    timing = Timing(record.kernel, record.box, record.points, round(record.bytes))
+    if not record.seconds:
+        return replace(timing, skipped=record.detail)
+    return replace(
+        timing,
+        variant=record.detail,
+        ms=round(record.seconds * 1e3, 6),
+        gb_per_s=round(record.rate / 1e9, 3),
+        roof_fraction=round(record.rate / roof, 4),
+    )

@@ -108,7 +108,7 @@ def read_back(spec: Spec, path: Path, results: Path, picture: Path) -> None:
     logs = [log for log in read_logs(read_text(results, Place(str(results)))) if log.arch in ARCHS and log.roof]
     if not logs:
         raise CodegenError(f"{results} holds no search; give the results.tsv that an exported search writes")
-    entries = {one.name: (kernel, one) for kernel in spec.kernels for one in kernel.instances}
+    entries = spec.entries()
     done, faults = [], []
     for log in logs:
         try:

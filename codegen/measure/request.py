@@ -33,7 +33,7 @@ class Job:
 
 
 def read_jobs(spec: Spec, kernels: list[str], sizes: list[str], args: list[str], inputs: list[str]) -> list[Job]:
-    entries = [(kernel, one) for kernel in spec.kernels for one in kernel.instances]
+    entries = spec.entries().values()
     names = dict.fromkeys(name for kernel, one in entries for name in (kernel.name, one.name))
     for name in set(kernels) - names.keys():
         raise CodegenError(f"{spec.file_name} has no kernel '{name}'; {suggest(name, names)}")
@@ -109,7 +109,7 @@ def _number(arg: Arg, dtype: DType, text: str) -> float:
         if dtype.kind == "float":
             return float(text)
         number = int({"true": "1", "false": "0"}.get(text.lower(), text))
-        if 0 <= number - dtype.lowest < dtype.count:
+        if dtype.holds(number):
             return number
     except ValueError:
         pass

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from codegen.errors import BuildError, CodegenError
 from codegen.measure.choice import Fruitless
 from codegen.measure.device import Device
 from codegen.measure.folder import Folder, Subject, symbol_of
+from codegen.measure.program import run_program
 from codegen.measure.records import DEFAULT, Log
 from codegen.measure.space import Candidate, name_of
 from codegen.render import render_text
@@ -42,8 +42,8 @@ class Search:
         """First every tile, then the neighbours of the best so far, while there are new ones and time."""
         if self.folder.started and self._driver_changed():
             self.folder.start_over()
-        if self.folder.log().ended:
-            return self.folder.log()
+        if (log := self.folder.log()).ended:
+            return log
         deadline = time.monotonic() + budget * (1 - _SHARE_FOR_CONCLUDING)
         pool = ThreadPoolExecutor(self.workers)
         try:
@@ -104,19 +104,19 @@ class Search:
         self.progress(f"compiling {len(candidates)} candidates")
         for number, (batch, built) in enumerate(zip(batches, pool.map(build, batches), strict=True), 1):
             self.progress(f"compiled {min(number * size, len(candidates))} of {len(candidates)} candidates")
-            for candidate in batch if built else ():
-                assert built
-                if reason := _why_to_drop(symbol_of(name_of(candidate)), built[1]):
+            if built is None:
+                continue
+            name, resources = built
+            for candidate in batch:
+                if reason := _why_to_drop(symbol_of(name_of(candidate)), resources):
                     self.folder.drop(candidate, reason)
                 else:
-                    self.folder.enter(candidate, built[0])
+                    self.folder.enter(candidate, name)
 
     def _drive(self, argument: str, doing: str) -> None:
         self.progress(f"{doing}, {len(self.folder.planned('candidate'))} candidates so far")
         command = [str(self.folder.path / "driver" / self.program), argument]
-        done = subprocess.run(command, cwd=self.folder.path, capture_output=True, text=True, errors="replace")
-        if done.returncode != 0:
-            raise CodegenError(f"timing {self.subject.job.instance.name} failed: {done.stderr.strip() or 'it crashed'}")
+        run_program(command, self.folder.path, self.subject.job.instance.name)
 
 
 def _why_to_drop(kernel: str, resources: dict[str, Resources] | None) -> str | None:
@@ -158,5 +158,6 @@ def export(subjects: list[Subject], path: Path) -> None:
             batches[name].append(folder.write_batch(candidates[start : start + _BATCH]))
             for candidate in candidates[start : start + _BATCH]:
                 folder.enter(candidate, batches[name][-1])
-        text = render_text("search/Makefile.j2", name=subject.spec.name, arch=subject.arch, batches=batches)
-        output.write(path, subject.spec.name, output.stamp(subject.spec, {"Makefile": text}))
+    spec, arch = subjects[0].spec, subjects[0].arch
+    text = render_text("search/Makefile.j2", name=spec.name, arch=arch, batches=batches)
+    output.write(path, spec.name, output.stamp(spec, {"Makefile": text}))

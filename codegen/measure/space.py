@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from codegen.plan.library import Entry, KernelPlan
-from codegen.targets import CUDA, WIDEST_ACCESS_BYTES, Arch
+from codegen.targets import CUDA, REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch
 
 Candidate = dict[str, Any]  # a schedule, as TOML has it
 
@@ -16,7 +16,6 @@ _MAX_POINTS = 32
 _THREADS = (64, 128, 256, 512)
 _SHAPES = ((32, 4), (32, 8), (64, 2), (64, 4), (128, 2))
 _PANELS = (32, 128)
-_REGISTER_FILE = 65_536
 
 
 def name_of(candidate: Candidate) -> str:
@@ -28,8 +27,7 @@ class Space:
         self.arch, self.order = arch, entry.order
         self.given = plan.kernel.given_schedule(arch)
         self.fixed = set(self.given) | ({"block"} if plan.facts.counts_threads else set())
-        target = arch.name if arch.name in plan.kernel.schedules else None
-        self.defaults = [one for one in entry.variants[arch.vendor.name] if one.fast and one.arch == target]
+        self.defaults = [one for one in entry.variants_on(arch) if one.fast]
         rows = [name for name, footprint in plan.footprints.items() if footprint.contiguous_along(self.order[0])]
         self.element = max((entry.instance.dtypes[name].size for name in rows), default=WIDEST_ACCESS_BYTES)
 
@@ -62,7 +60,7 @@ class Space:
         for variant in self.defaults:
             widths = [tile.width * self.element for tile in variant.tiles.values() if tile.width > 1]
             points = tuple(variant.nest.points[loop] for loop in self.order)
-            candidates.append(self._tile(min(widths, default=0), points, variant.nest.threads or _THREADS[2]))
+            candidates.append(self._tile(min(widths, default=0), points, variant.nest.threads or USUAL_THREADS))
         return candidates
 
     def tiles(self) -> list[Candidate]:
@@ -85,11 +83,11 @@ class Space:
         return [candidate | change for change in map(self._open, self._changes(candidate)) if change]
 
     def _changes(self, candidate: Candidate) -> Iterator[Candidate]:
-        block = (self.given | candidate).get("block", _THREADS[2])
+        block = (self.given | candidate).get("block", USUAL_THREADS)
         yield from ({"block": threads} for threads in _THREADS)
         if self.arch.vendor == CUDA:
             threads = block if isinstance(block, int) else math.prod(block.values()) if isinstance(block, dict) else 0
-            blocks = {1, *(_REGISTER_FILE // (threads * registers) for registers in (64, 96, 128) if threads)} - {0}
+            blocks = {1, *(REGISTERS_PER_UNIT // (threads * registers) for registers in (64, 96, 128) if threads)} - {0}
             yield from ({"launch_bounds": {"min_blocks_per_sm": count}} for count in sorted(blocks))
         else:
             yield from ({"launch_bounds": {"min_waves_per_eu": count}} for count in (1, 2, 4))

@@ -23,14 +23,15 @@ def store(spec_path: Path, result: Result) -> None:
     with FileLock(cache_folder("tuning", path).with_suffix(".lock")):
         keys = [(old.kernel, old.arch) for old, _ in read_results(spec_path)]
         text = read_text(path, Place(str(path))) if path.exists() else f"{_HEADING}version = {VERSION}\n"
-        document, table = tomlkit.parse(text), result.model_dump(exclude_none=True)
+        document = tomlkit.parse(text)
+        table = {key: _lines(one) for key, one in result.model_dump(exclude_none=True).items()}
         if not keys:
             document["results"] = tomlkit.aot()
         results: Any = document["results"]
         if (result.kernel, result.arch) in keys:
-            results[keys.index((result.kernel, result.arch))].update({key: _lines(one) for key, one in table.items()})
+            results[keys.index((result.kernel, result.arch))].update(table)
         else:
-            results.append({key: _lines(one) for key, one in table.items()})
+            results.append(table)
         try:
             draft.write_text(tomlkit.dumps(document), encoding="utf-8")
             if path.exists():

@@ -20,7 +20,7 @@ def plan_mapping(problem: Problem, settings: Settings, points: dict[str, int]) -
     counts = _given_counts(settings, shares)
     lengths = {share.loop: _lengths(problem, share, counts) for share in shares if share.covers == "inner"}
     mapping = Mapping(points, tuple(shares), settings.tile, lengths, counts)
-    _check_tiles(problem, settings, mapping)
+    _check_tiles(settings, mapping)
     mapping = replace(mapping, counts=mapping.counts | _implied_counts(settings, mapping))
     _check_lanes(settings, mapping)
     along_x, warp = mapping.counts["thread_x"], max(arch.warp for arch in settings.archs)
@@ -96,7 +96,7 @@ def _threads_cover(mapping: Mapping, share: Share) -> bool:
     return share.policy.mapping != "loop" and all(mapping.counts[part.slot] for part in share.policy.of("block"))
 
 
-def _check_tiles(problem: Problem, settings: Settings, mapping: Mapping) -> None:
+def _check_tiles(settings: Settings, mapping: Mapping) -> None:
     for loop, tile in mapping.tiles.items():
         if (points := mapping.points[loop]) > 1 and (tile.constant or 1) % points:
             cause = f"a thread takes {points} points along '{loop}', and its tile is no fixed multiple of that"

@@ -57,6 +57,11 @@ class Entry:
     variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
     shared: tuple[Shared, ...]
 
+    def variants_on(self, arch: Arch) -> list[Variant]:
+        """The architecture's own, or else those for its vendor's other devices."""
+        variants = self.variants[arch.vendor.name]
+        return [one for one in variants if one.arch == arch.name] or [one for one in variants if one.arch is None]
+
     def tiles(self, vendor: str, loop: str) -> list[Poly | None]:
         """The sizes that a team's tiles have along a loop, on any of a vendor's devices."""
         nests = [variant.nest for variant in self.variants[vendor]]

@@ -8,7 +8,7 @@ from codegen.analysis.flow import Region
 from codegen.analysis.poly import Poly
 from codegen.plan.levels import Share
 from codegen.plan.nest import Blocking
-from codegen.plan.policies import AXES, Part, Policy
+from codegen.plan.policies import AXES, LANE_BITS, Part, Policy
 
 SLOTS = tuple(f"{unit}_{axis}" for unit in ("thread", "block") for axis in AXES)
 _WARPS = (32, 64)
@@ -72,7 +72,7 @@ class Mapping(Blocking):
         """Of a thread's number that no loop counts. Only threads in which they are 0 have work."""
         if self.inner or any(part.field == "lane" and not part.mask for part in self.parts):
             return 0
-        return (0x3F if self.whole_warps else self.masked_threads - 1) & ~sum(part.mask for part in self.parts)
+        return (LANE_BITS if self.whole_warps else self.masked_threads - 1) & ~sum(part.mask for part in self.parts)
 
     @property
     def narrow(self) -> bool:

@@ -12,11 +12,11 @@ Unit = Literal["thread", "block"]
 Mapping = Literal["direct", "direct_unchecked", "loop"]
 
 AXES = "xyz"
-_LANE_BITS = 0x3F  # of the widest warp
+LANE_BITS = 0x3F  # of the widest warp
 _MAPPINGS = ("direct", "direct_unchecked", "loop", "syncable_direct", "syncable_loop")
 _UNITS: dict[str, tuple[Unit, ...]] = {"thread": ("thread",), "block": ("block",), "global": ("thread", "block")}
 _NAME = re.compile(
-    r"(?:(?P<flatten>flatten_)?(?P<scope>thread|block|global)_(?P<sized>size_)?(?P<axes>[xyz]{1,3})"
+    r"(?:(?P<flatten>flatten_)?(?P<scope>thread|block|global)_(?:size_)?(?P<axes>[xyz]{1,3})"
     rf"|(?P<other>lane|block_warp|global_warp|lane_masked|thread_masked))_(?P<mapping>{'|'.join(_MAPPINGS)})"
 )
 
@@ -70,7 +70,7 @@ class Part:
         return 1 << self.mask.bit_count()
 
     def overlaps(self, other: "Part") -> bool:
-        mine, theirs = (p.mask or {"all": -1, "lane": _LANE_BITS, "warp": ~_LANE_BITS}[p.field] for p in (self, other))
+        mine, theirs = (p.mask or {"all": -1, "lane": LANE_BITS, "warp": ~LANE_BITS}[p.field] for p in (self, other))
         return self.slot == other.slot and mine & theirs != 0
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.tiles import fits
-from codegen.targets import USUAL_THREADS, WIDEST_ACCESS_BYTES
+from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 # Measured with the benchmark; docs/schedules.md has the reasons.
 SMALL_BOX = 1 << 19  # points
@@ -18,7 +18,6 @@ _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
 _WORK = 24_000  # syntax nodes in a thread's unrolled points
-_REGISTER_FILE = 65_536
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _vectors_pay(problem: Problem) -> bool:
 
 
 def _budget(settings: Settings) -> int:
-    return min(settings.vendor.tile_registers, _REGISTER_FILE // settings.resident_threads() * 7 // 8)
+    return min(settings.vendor.tile_registers, REGISTERS_PER_UNIT // settings.resident_threads() * 7 // 8)
 
 
 def _one_row_written(problem: Problem) -> bool:

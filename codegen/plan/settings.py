@@ -93,10 +93,9 @@ def settings_for(kernel: Kernel, vendor: Vendor, sizes: Sizes) -> list[Settings]
 
 def merged(kernel: Kernel, vendor: Vendor, arch: Arch | None, sizes: Sizes, *more: ScheduleTable) -> Settings:
     values, places = {}, {}
-    for table in (*map(kernel.schedules.get, ("", vendor.name, *([arch.name] if arch else []))), *more):
-        if table:
-            for key in table.settings.model_fields_set & Schedule.model_fields.keys():
-                values[key], places[key] = getattr(table.settings, key), table.at[key]
+    for table in (*kernel.schedules_for(vendor, arch), *more):
+        for key in table.settings.model_fields_set & Schedule.model_fields.keys():
+            values[key], places[key] = getattr(table.settings, key), table.at[key]
     if values.get("block") == "auto":
         values |= {"block": None, "auto_block": True}
     if isinstance(values.get("block"), int):

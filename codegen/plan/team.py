@@ -80,7 +80,7 @@ def _reaches(array: SharedArray, extents: tuple[Poly, ...], facts: BodyFacts) ->
             first if (first.constant or 0) < 0 else last if ((last - extents[axis] + 1).constant or 0) > 0 else None
         )
         if outside and not when:
-            reached, extent = (one.spell(lambda symbol: symbol.name) for one in (outside, extents[axis]))
+            reached, extent = outside.spell(), extents[axis].spell()
             cause = f"the body reaches index {reached} on axis {axis} of '{array.name}', whose extent is {extent}"
             raise SpecError(array.place, cause, "make the two agree")
         if outside or None in (first.constant, (last - extents[axis]).constant):

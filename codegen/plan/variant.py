@@ -63,9 +63,13 @@ class Variant:
         return self.peel is not None and not self.mapped
 
     @property
+    def needs_alignment(self) -> bool:
+        return bool(self.alignments or (self.peel and self.mapped))
+
+    @property
     def conditional(self) -> bool:
         """Whether it needs more than every fast variant does."""
-        return bool(self.small or self.max_points or self.alignments or (self.peel and self.mapped))
+        return bool(self.small or self.max_points or self.needs_alignment)
 
     @property
     def label(self) -> str:

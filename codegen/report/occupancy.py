@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from codegen.report.resources import Resources
-from codegen.targets import SCHEDULERS_PER_UNIT, USUAL_THREADS, Arch
+from codegen.targets import REGISTERS_PER_UNIT, SCHEDULERS_PER_UNIT, USUAL_THREADS, Arch
 
-_REGISTERS_PER_SCHEDULER = 16384  # NVIDIA's, which go to a warp 256 at a time
+_REGISTERS_PER_SCHEDULER = REGISTERS_PER_UNIT // SCHEDULERS_PER_UNIT  # NVIDIA's, which go to a warp 256 at a time
 _REGISTER_GRANULE = 256
 _BLOCK_STEP = 64
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from codegen.analysis.poly import Poly
 from codegen.errors import CodegenError, suggest
 from codegen.pipeline import generate
 from codegen.plan.library import Entry, KernelPlan, Library
@@ -61,11 +60,8 @@ def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int]) -> list[
 def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars: dict[str, int]) -> Iterator[Row]:
     for plan in library.kernels:
         for entry in plan.entries:
-            variants = entry.variants[arch.vendor.name]
-            target = arch.name if any(variant.arch == arch.name for variant in variants) else None
-            for variant in variants:
-                if variant.arch == target:
-                    yield from _builds(plan, entry, variant, arch, compiled, scalars)
+            for variant in entry.variants_on(arch):
+                yield from _builds(plan, entry, variant, arch, compiled, scalars)
 
 
 def _builds(
@@ -90,7 +86,7 @@ def _builds(
             arch=arch.name,
             runs_when=tuple(_conditions(variant)),
             policies={share.label: share.policy.name for share in nest.shares} if isinstance(nest, Mapping) else {},
-            tiles={loop: _spelt(size) for loop, size in nest.tiles.items()} if isinstance(nest, Mapping) else {},
+            tiles={loop: size.spell() for loop, size in nest.tiles.items()} if isinstance(nest, Mapping) else {},
             block=tuple(_count(nest.counts[slot]) for slot in SLOTS[:3]) if isinstance(nest, Mapping) else (),
             points_per_thread={loop: nest.points[loop] for loop in plan.kernel.loops},
             in_registers=tuple(variant.tiles),
@@ -109,12 +105,8 @@ def _builds(
         )
 
 
-def _spelt(size: Poly) -> str:
-    return size.spell(lambda symbol: symbol.name)
-
-
 def _count(count: Count | None) -> str:
-    return "open" if count is None else _spelt(count.value) + " warps" * count.in_warps
+    return "open" if count is None else count.value.spell() + " warps" * count.in_warps
 
 
 def _exact_threads(variant: Variant, arch: Arch, scalars: dict[str, int]) -> int | None:
@@ -137,6 +129,5 @@ def _conditions(variant: Variant) -> Iterator[str]:
         yield "the box is small"
     if variant.max_points:
         yield f"the box has at most {variant.max_points} points"
-    aligned = variant.alignments or (variant.peel and variant.mapped)
-    yield "rows are contiguous and aligned" if aligned else "rows are contiguous"
+    yield "rows are contiguous and aligned" if variant.needs_alignment else "rows are contiguous"
     yield "nothing that is written overlaps"

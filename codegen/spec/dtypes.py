@@ -21,6 +21,9 @@ class DType:
     def lowest(self) -> int:
         return -self.count // 2 if self.kind == "signed" else 0
 
+    def holds(self, whole: int) -> bool:
+        return 0 <= whole - self.lowest < self.count
+
     @property
     def short_float(self) -> bool:
         """C has no such type, so a scalar of it is passed as a float."""

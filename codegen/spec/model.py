@@ -7,7 +7,7 @@ from codegen.errors import Place
 from codegen.spec.document import Cursor
 from codegen.spec.dtypes import DType
 from codegen.spec.schema import Layout, Schedule
-from codegen.targets import Arch
+from codegen.targets import Arch, Vendor
 
 Intent = Literal["in", "out", "inout"]
 TileFact = Literal["tile", "size", "local"]  # its number, its points, and a point's index in it
@@ -109,9 +109,14 @@ class Kernel:
     tiled: tuple[str, ...]  # the loops that have a `tile` for any target
     tuned: dict[tuple[str, str], tuple[Tuned, ...]] = field(default_factory=dict)  # by instance and architecture
 
+    def schedules_for(self, vendor: Vendor, arch: Arch | None) -> list[ScheduleTable]:
+        """A later one overrides an earlier one's keys."""
+        keys = ("", vendor.name, *([arch.name] if arch else []))
+        return [self.schedules[key] for key in keys if key in self.schedules]
+
     def given_schedule(self, arch: Arch) -> dict[str, Any]:
         """The keys that the spec sets for an architecture, as TOML has them."""
-        tables = [self.schedules[key].settings for key in ("", arch.vendor.name, arch.name) if key in self.schedules]
+        tables = [table.settings for table in self.schedules_for(arch.vendor, arch)]
         dumps = [table.model_dump(include=set(Schedule.model_fields), exclude_unset=True) for table in tables]
         return {key: value for dump in dumps for key, value in dump.items()}
 
@@ -138,3 +143,7 @@ class Spec:
     constants: tuple[Constant, ...]
     prelude: Code | None
     kernels: tuple[Kernel, ...]
+
+    def entries(self) -> dict[str, tuple[Kernel, Instance]]:
+        """The entry points, by name."""
+        return {one.name: (kernel, one) for kernel in self.kernels for one in kernel.instances}

@@ -82,7 +82,7 @@ def read_results(spec_path: Path) -> list[tuple[Result, Cursor]]:
 
 def with_tuning(spec: Spec, spec_path: Path) -> tuple[Spec, list[str]]:
     """The spec with the results that still hold, and a notice for each that does not."""
-    entries = {one.name: (kernel, one) for kernel in spec.kernels for one in kernel.instances}
+    entries = spec.entries()
     tuned: dict[str, dict[tuple[str, str], tuple[Tuned, ...]]] = {}
     notices = []
     for result, at in read_results(spec_path):

@@ -111,7 +111,7 @@ def _fits(value: float, dtype: DType) -> bool:
     if dtype.kind == "float":
         largest = 3.4028234663852886e38 if dtype.size == 4 else 1.7976931348623157e308
         return abs(value) <= largest or (isinstance(value, float) and not math.isfinite(value))
-    return isinstance(value, int) and 0 <= value - dtype.lowest < dtype.count
+    return isinstance(value, int) and dtype.holds(value)
 
 
 def _frozen(value: Any) -> ConstantValue:
