@@ -11,18 +11,17 @@ from codegen.analysis.poly import Poly
 from codegen.analysis.sizes import Sizes
 from codegen.analysis.source import Source
 from codegen.errors import SpecError
+from codegen.plan.chains import plan_chains
 from codegen.plan.checks import Check, plan_checks
 from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
-from codegen.plan.schedule import choose
-from codegen.plan.settings import Settings, merged, settings_for
+from codegen.plan.settings import Settings, settings_for
 from codegen.plan.team import Shared, inner_loops, plan_shared
-from codegen.plan.variant import Variant, lower
+from codegen.plan.variant import Variant
 from codegen.spec.dtypes import DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact, Tuned
-from codegen.spec.tuning import MAX_TUNED_VARIANTS
-from codegen.targets import ARCHS, MAX_PARAMETER_BYTES, VENDORS, Arch
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact
+from codegen.targets import MAX_PARAMETER_BYTES, VENDORS, Arch
 
 _FIXED_PARAMETER_BYTES = 600  # the grid and the box, at their largest
 
@@ -52,10 +51,17 @@ class Parameter:
 class Entry:
     """One C function."""
 
-    instance: Instance
-    order: tuple[str, ...]  # of the loops, the one along threads first
+    problem: Problem
     variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
     shared: tuple[Shared, ...]
+
+    @property
+    def instance(self) -> Instance:
+        return self.problem.instance
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        return self.problem.order
 
     def variants_on(self, arch: Arch) -> list[Variant]:
         """The architecture's own, or else those for its vendor's other devices."""
@@ -239,36 +245,5 @@ def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> N
 
 
 def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entry:
-    kernel, instance = problem.kernel, problem.instance
-    chains = {(settings.vendor, settings.arch): _chain(problem, settings) for settings in targets}
-    for (name, arch_name), tuned in kernel.tuned.items():
-        if name == instance.name:
-            arch = ARCHS[arch_name]
-            chains[arch.vendor, arch] = _tuned_chain(problem, arch, tuned, sizes)
-    first_by_architecture = sorted(chains, key=lambda target: target[1] is None)
-    variants = {
-        vendor.name: tuple(one for target in first_by_architecture if target[0] == vendor for one in chains[target])
-        for vendor in VENDORS.values()
-    }
-    return Entry(instance, problem.order, variants, plan_shared(kernel, instance, problem.facts, sizes))
-
-
-def _chain(problem: Problem, settings: Settings) -> list[Variant]:
-    return _reachable([lower(problem, settings, choice) for choice in choose(problem, settings)])
-
-
-def _reachable(variants: list[Variant]) -> list[Variant]:
-    """What follows a fast variant with no condition of its own could never run."""
-    last = next(n for n, variant in enumerate(variants) if not variant.conditional)
-    return [variant for n, variant in enumerate(variants) if n <= last or not variant.fast]
-
-
-def _tuned_chain(problem: Problem, arch: Arch, tuned: tuple[Tuned, ...], sizes: Sizes) -> list[Variant]:
-    """Where the tuned ones do not apply, the least demanding of the default's do."""
-    variants = []
-    for number, one in enumerate(tuned, 1):
-        first = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
-        reasons = ("a search found it the fastest",)
-        variants.append(replace(first, name=f"tuned{number}", max_points=one.max_points, reasons=reasons))
-    defaults = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes))
-    return _reachable([*variants, *defaults[-2 if len(tuned) < MAX_TUNED_VARIANTS else -1 :]])
+    shared = plan_shared(problem.kernel, problem.instance, problem.facts, sizes)
+    return Entry(problem, plan_chains(problem, targets, sizes), shared)

@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 
-from codegen.errors import Place, SpecError, suggest
+from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor, read_document, read_text
 from codegen.spec.dtypes import DTYPES, DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, ScheduleTable, Spec
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
 from codegen.spec.names import Namespace, check_identifier, check_library_name
-from codegen.spec.schema import OVERRIDES, KernelTable, Schedule, Shared, SpecTable, validate
+from codegen.spec.schedules import check_names, read_schedules
+from codegen.spec.schema import KernelTable, Shared, SpecTable, validate
 from codegen.spec.values import read_arg, read_constant, read_dtype, read_shared
 
 MAX_INSTANCES = 256
@@ -51,7 +52,9 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
     used |= {constant.type for constant in (*common, *constants) if constant.name in words}
     types = {key: choices for key, choices in types.items() if key in used or key in table.types}
 
-    schedules = _schedules(table, at["schedule"])
+    schedules = read_schedules(table.schedule, at["schedule"])
+    for schedule in schedules.values():
+        check_names(schedule, table.loops, table.team or (), args)
     tiles = {loop for schedule in schedules.values() for loop in schedule.settings.tile or ()}
     kernel = Kernel(
         name=name,
@@ -136,27 +139,6 @@ def _instances(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], 
         dtypes = {arg.name: chosen.get(arg.type) or DTYPES[arg.type] for arg in args}
         instances.append(Instance("_".join([name, *(dtype.suffix for dtype in choice)]), chosen, dtypes))
     return tuple(instances)
-
-
-def _schedules(table: KernelTable, at: Cursor) -> dict[str, ScheduleTable]:
-    if table.schedule is None:
-        return {}
-    schedules = {"": ScheduleTable(table.schedule, at)}
-    for target in OVERRIDES:
-        if (override := getattr(table.schedule, target)) is not None:
-            schedules[target] = ScheduleTable(override, at[target])
-    for schedule in schedules.values():
-        check_loop_names(schedule, table.loops, table.team or ())
-    return schedules
-
-
-def check_loop_names(schedule: ScheduleTable, loops: Sequence[str], inner: Sequence[str]) -> None:
-    for key in Schedule.model_fields:
-        value, known = getattr(schedule.settings, key), [*loops, *(inner if key in ("block", "policy") else ())]
-        for loop in value if isinstance(value, dict | list) else ():
-            if loop not in known:
-                place = schedule.at[key][loop].place
-                raise SpecError(place, f"'{key}' names the unknown loop {loop!r}", suggest(loop, known))
 
 
 def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:

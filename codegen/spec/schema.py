@@ -20,9 +20,11 @@ from codegen.targets import ARCHS, VENDORS
 MAX_LOOPS = 8
 MAX_ARGS = 128
 MAX_KERNELS = 5000
+MAX_PREFETCH = 16
 
 _any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Layout = Literal["left", "right"]
+CacheHint = Literal["normal", "streaming"]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Size = Count | str  # a string is C++ arithmetic on constants and integer arguments
 
@@ -58,6 +60,10 @@ class Schedule(Table):
     vector_bytes: Count | Literal[False] | None = None
     block_order: list[str] | None = None
     panel: dict[str, Count] | None = None
+    march: dict[str, Count] | None = None
+    prefetch: Annotated[int, Field(ge=0, lt=MAX_PREFETCH + 1)] | None = None
+    staging: list[str] | None = None
+    cache: dict[str, Annotated[CacheHint, _any_case]] | None = None
 
 
 OVERRIDES = (*VENDORS, *ARCHS)

@@ -11,7 +11,7 @@ from pydantic import Field
 from codegen.errors import SpecError, suggest
 from codegen.spec.document import Cursor, read_document
 from codegen.spec.model import Instance, Kernel, ScheduleTable, Spec, Tuned
-from codegen.spec.reader import check_loop_names
+from codegen.spec.schedules import check_names
 from codegen.spec.schema import Schedule, Table, validate
 from codegen.targets import ARCHS
 
@@ -97,7 +97,7 @@ def with_tuning(spec: Spec, spec_path: Path) -> tuple[Spec, list[str]]:
                 ScheduleTable(one.schedule, at["variants"][n]["schedule"]) for n, one in enumerate(result.variants)
             ]
             for table in tables:
-                check_loop_names(table, kernel.loops, kernel.team)
+                check_names(table, kernel.loops, kernel.team, kernel.args)
                 for key in table.settings.model_fields_set & kernel.given_schedule(ARCHS[result.arch]).keys():
                     raise SpecError(table.at[key].place, f"the spec sets '{key}' already", "remove it here, or there")
             variants = tuple(Tuned(one.max_points, table) for one, table in zip(result.variants, tables, strict=True))

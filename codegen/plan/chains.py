@@ -1,0 +1,47 @@
+"""The variants of one entry point, in the order in which its launcher tries them."""
+
+from dataclasses import replace
+
+from codegen.analysis.sizes import Sizes
+from codegen.plan.problem import Problem
+from codegen.plan.schedule import choose
+from codegen.plan.settings import Settings, merged
+from codegen.plan.variant import Variant, lower
+from codegen.spec.model import Tuned
+from codegen.spec.tuning import MAX_TUNED_VARIANTS
+from codegen.targets import ARCHS, VENDORS, Arch
+
+
+def plan_chains(problem: Problem, targets: list[Settings], sizes: Sizes) -> dict[str, tuple[Variant, ...]]:
+    """By vendor."""
+    chains = {(settings.vendor, settings.arch): _chain(problem, settings) for settings in targets}
+    for (name, arch_name), tuned in problem.kernel.tuned.items():
+        if name == problem.instance.name:
+            arch = ARCHS[arch_name]
+            chains[arch.vendor, arch] = _tuned_chain(problem, arch, tuned, sizes)
+    first_by_architecture = sorted(chains, key=lambda target: target[1] is None)
+    return {
+        vendor.name: tuple(one for target in first_by_architecture if target[0] == vendor for one in chains[target])
+        for vendor in VENDORS.values()
+    }
+
+
+def _chain(problem: Problem, settings: Settings) -> list[Variant]:
+    return _reachable([lower(problem, settings, choice) for choice in choose(problem, settings)])
+
+
+def _reachable(variants: list[Variant]) -> list[Variant]:
+    """What follows a fast variant with no condition of its own could never run."""
+    last = next(n for n, variant in enumerate(variants) if not variant.conditional)
+    return [variant for n, variant in enumerate(variants) if n <= last or not variant.fast]
+
+
+def _tuned_chain(problem: Problem, arch: Arch, tuned: tuple[Tuned, ...], sizes: Sizes) -> list[Variant]:
+    """Where the tuned ones do not apply, the least demanding of the default's do."""
+    variants = []
+    for number, one in enumerate(tuned, 1):
+        first = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
+        reasons = ("a search found it the fastest",)
+        variants.append(replace(first, name=f"tuned{number}", max_points=one.max_points, reasons=reasons))
+    defaults = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes))
+    return _reachable([*variants, *defaults[-2 if len(tuned) < MAX_TUNED_VARIANTS else -1 :]])
