@@ -11,8 +11,10 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.library import Library
 from codegen.plan.schedule import SMALL_BOX
+from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel
+from codegen.spec.values import MAX_RANK
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, VENDORS
 
 # Stands where the user's text ends, until the line's number is known. No UTF-8 file can hold it.
@@ -49,6 +51,8 @@ def render(library: Library, program: str = "selftest/main.cpp.j2", **extra: obj
     add(f"{name}_test.cpp", program, **extra)
     for path in ("Makefile", "CMakeLists.txt", "host/threads.h", "host/device.h"):
         add(path, f"{path}.j2")
+    if library.engines:
+        add("host/engine.h", "host/engine.h.j2")
     return files
 
 
@@ -73,6 +77,9 @@ def _environment() -> Environment:
     environment.globals.update(
         archs=ARCHS,
         dtypes=DTYPES,
+        engine_threads=ENGINE_THREADS,
+        max_axes=MAX_RANK,
+        words=WORDS,
         index_bits=INDEX_BITS,
         max_threads_per_block=MAX_THREADS_PER_BLOCK,
         resume_lines=_RESUME,

@@ -64,6 +64,7 @@ class Arch:
     shared_kib_per_block: int
     shared_granule: int  # bytes
     reserved_shared: int = 0  # bytes that the driver adds to each block's
+    engine: str | None = None  # that copies between global and shared memory while the threads go on
 
 
 # From cuda_occupancy.h, the CUDA programming guide and LLVM's AMDGPU back end.
@@ -76,10 +77,10 @@ ARCHS = {
         Arch("sm_86", CUDA, 32, 48, 16, 100, 99, 128, 1024),
         Arch("sm_87", CUDA, 32, 48, 16, 164, 163, 128, 1024),
         Arch("sm_89", CUDA, 32, 48, 24, 100, 99, 128, 1024),
-        Arch("sm_90", CUDA, 32, 64, 32, 228, 227, 128, 1024),
-        Arch("sm_100", CUDA, 32, 64, 32, 228, 227, 128, 1024),
-        Arch("sm_103", CUDA, 32, 64, 32, 228, 227, 128, 1024),
-        Arch("sm_120", CUDA, 32, 48, 24, 100, 99, 128, 1024),
+        Arch("sm_90", CUDA, 32, 64, 32, 228, 227, 128, 1024, "tma"),
+        Arch("sm_100", CUDA, 32, 64, 32, 228, 227, 128, 1024, "tma"),
+        Arch("sm_103", CUDA, 32, 64, 32, 228, 227, 128, 1024, "tma"),
+        Arch("sm_120", CUDA, 32, 48, 24, 100, 99, 128, 1024, "tma"),
         Arch("gfx906", HIP, 64, 40, 16, 64, 64, 512),
         Arch("gfx908", HIP, 64, 40, 16, 64, 64, 512),
         Arch("gfx90a", HIP, 64, 32, 16, 64, 64, 512),
@@ -89,6 +90,6 @@ ARCHS = {
         Arch("gfx1030", HIP, 32, 64, 32, 128, 64, 512),
         Arch("gfx1100", HIP, 32, 64, 32, 128, 64, 512),
         Arch("gfx1201", HIP, 32, 64, 32, 128, 64, 512),
-        Arch("gfx1250", HIP, 32, 64, 16, 320, 320, 2048),
+        Arch("gfx1250", HIP, 32, 64, 16, 320, 320, 2048, engine="tdm"),
     )
 }

@@ -106,10 +106,10 @@ class Machine:
         """`flags` are nvcc's."""
         return _load(self, spec, flags, tuple(options.items()))
 
-    def call(self, function, box, /, **args):
+    def call(self, function, /, *positional, **args):
         """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
         if self.backend == "host":
-            return function(box, **args)
+            return function(*positional, **args)
         import cupy
 
         copies = {}
@@ -117,6 +117,8 @@ class Machine:
         def upload(value):
             if isinstance(value, codegen.Ghosted):
                 return codegen.Ghosted(upload(value.array), value.first)
+            if isinstance(value, list):
+                return [upload(one) for one in value]
             if not isinstance(value, np.ndarray):
                 return value
             owner = value
@@ -133,7 +135,7 @@ class Machine:
             return cupy.ndarray(value.shape, value.dtype, pointer, value.strides)
 
         try:
-            return function(box, **{name: upload(value) for name, value in args.items()})
+            return function(*map(upload, positional), **{name: upload(value) for name, value in args.items()})
         finally:
             for host, device in copies.values():
                 host[...] = device.get()

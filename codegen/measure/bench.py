@@ -46,7 +46,7 @@ class Benchmark:
 
 def bench(spec: Spec, spec_path: Path, jobs: list[Job], device: Device) -> Benchmark:
     kernels = {job.kernel.name: job.kernel for job in jobs}
-    library = plan_library(replace(spec, kernels=tuple(kernels.values())))
+    library = plan_library(spec.only(*kernels.values()))
     files, include = output.stamp(spec, render(library)), include_folder(library, spec_path)
     folder, program = cache_folder(spec.name, files, device.settings, include), device.built(f"{spec.name}_test")
     with FileLock(folder.with_suffix(".lock")):

@@ -21,7 +21,7 @@ from codegen.measure.request import Job
 from codegen.measure.store import store
 from codegen.runtime.build import include_folder
 from codegen.spec.document import read_text
-from codegen.spec.model import Spec
+from codegen.spec.model import Kernel, Spec
 from codegen.spec.tuning import fingerprint, tuning_path
 from codegen.targets import ARCHS, Arch
 
@@ -65,7 +65,10 @@ def run_bench(spec: Spec, path: Path, jobs: list[Job], device: Device, as_json: 
 
 
 def searchable(spec: Spec, jobs: list[Job], arch: Arch) -> list[Subject]:
-    subjects = [Subject(spec, job, arch) for job in jobs]
+    subjects = [Subject(spec, job.kernel, job, arch) for job in jobs if isinstance(job.kernel, Kernel)]
+    for job in jobs:
+        if not isinstance(job.kernel, Kernel):
+            print(f"{job.instance.name}: nothing to search, since it only moves data")
     for subject in subjects:
         if subject.space.closed:
             print(f"{subject.job.instance.name}: nothing to search, since {subject.space.closed}")

@@ -27,13 +27,14 @@ class Subject:
     """An entry point with nothing tuned, on one architecture."""
 
     spec: Spec
+    kernel: Kernel
     job: Job
     arch: Arch
 
     @cached_property
     def library(self) -> Library:
-        kernel = replace(self.job.kernel, instances=(self.job.instance,), tuned={})
-        return plan_library(replace(self.spec, kernels=(kernel,)))
+        kernel = replace(self.kernel, instances=(self.job.instance,), tuned={})
+        return plan_library(self.spec.only(kernel))
 
     @cached_property
     def space(self) -> Space:
@@ -42,7 +43,7 @@ class Subject:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.spec, self.job.kernel, self.job.instance, self.arch.name)
+        return fingerprint(self.spec, self.kernel, self.job.instance, self.arch.name)
 
     @cached_property
     def driver(self) -> dict[str, str]:
@@ -52,7 +53,7 @@ class Subject:
         return output.stamp(self.spec, files)
 
     def kernel_for(self, candidate: Candidate) -> Kernel:
-        name, kernel = symbol_of(name_of(candidate)), self.job.kernel
+        name, kernel = symbol_of(name_of(candidate)), self.kernel
         schedule = Schedule.model_validate(kernel.given_schedule(self.arch) | candidate)
         table = ScheduleTable(schedule, Cursor(kernel.place.file, {}, kernel.place.line))
         instance = replace(self.job.instance, name=name)
@@ -62,7 +63,7 @@ class Subject:
 
     def can_be(self, candidate: Candidate) -> bool:
         try:
-            plan_library(replace(self.spec, kernels=(self.kernel_for(candidate),)))
+            plan_library(self.spec.only(self.kernel_for(candidate)))
         except SpecError:
             return False
         return True
@@ -97,7 +98,7 @@ class Folder:
 
     def write_batch(self, candidates: list[Candidate]) -> str:
         """Returns its folder's name."""
-        spec = replace(self.subject.spec, kernels=tuple(map(self.subject.kernel_for, candidates)))
+        spec = self.subject.spec.only(*map(self.subject.kernel_for, candidates))
         batch = symbol_of("".join(map(name_of, candidates)))
         shutil.rmtree(self.path / batch, ignore_errors=True)  # only a fresh build tells its resources
         output.write(self.path / batch, spec.name, output.stamp(spec, render(plan_library(spec))), force=True)

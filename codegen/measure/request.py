@@ -11,7 +11,7 @@ import numpy as np
 
 from codegen.errors import CodegenError, suggest
 from codegen.spec.dtypes import DType
-from codegen.spec.model import Arg, Instance, Kernel, Spec
+from codegen.spec.model import Arg, Instance, Kernel, Spec, Transfer
 
 _UNITS = {"b": 0, "kib": 10, "mib": 20, "gib": 30}
 _MAX_POINTS = 2**36
@@ -21,7 +21,7 @@ _MAX_POINTS = 2**36
 class Job:
     """One entry point, and the words and files that describe its inputs."""
 
-    kernel: Kernel
+    kernel: Kernel | Transfer
     instance: Instance
     words: tuple[str, ...]
     files: dict[str, bytes]
@@ -33,12 +33,13 @@ class Job:
 
 
 def read_jobs(spec: Spec, kernels: list[str], sizes: list[str], args: list[str], inputs: list[str]) -> list[Job]:
-    entries = spec.entries().values()
+    entries: list[tuple[Kernel | Transfer, Instance]] = [*spec.entries().values()]
+    entries += [(transfer, one) for transfer in spec.transfers for one in transfer.instances]
     names = dict.fromkeys(name for kernel, one in entries for name in (kernel.name, one.name))
     for name in set(kernels) - names.keys():
         raise CodegenError(f"{spec.file_name} has no kernel '{name}'; {suggest(name, names)}")
     chosen = [(kernel, one) for kernel, one in entries if not kernels or {kernel.name, one.name} & set(kernels)]
-    every_arg = [arg for kernel, _ in chosen for arg in kernel.args]
+    every_arg = [arg for kernel, _ in chosen if isinstance(kernel, Kernel) for arg in kernel.args]
     scalars = _pairs("--arg", args, [arg.name for arg in every_arg if not arg.rank])
     paths = _pairs("--input", inputs, [arg.name for arg in every_arg if arg.rank])
     arrays = {name: _load(Path(path)) for name, path in paths.items()}
@@ -67,10 +68,12 @@ def _load(path: Path) -> Any:
         raise CodegenError(f"cannot read {path}: {reason}; give a file from numpy.save") from None
 
 
-def _job(kernel: Kernel, instance: Instance, sizes: list[str], scalars: dict[str, str], arrays: dict[str, Any]) -> Job:
+def _job(
+    kernel: Kernel | Transfer, instance: Instance, sizes: list[str], scalars: dict[str, str], arrays: dict[str, Any]
+) -> Job:
     words = [f"kernel={instance.name}", *dict.fromkeys(f"size={_size(kernel, size)}" for size in sizes)]
     files = {}
-    for arg in kernel.args:
+    for arg in kernel.args if isinstance(kernel, Kernel) else ():
         dtype = instance.dtypes[arg.name]
         if arg.name not in (arrays if arg.rank else scalars):
             continue
@@ -86,17 +89,18 @@ def _job(kernel: Kernel, instance: Instance, sizes: list[str], scalars: dict[str
     return Job(kernel, instance, tuple(words), files)
 
 
-def _size(kernel: Kernel, given: str) -> str:
+def _size(kernel: Kernel | Transfer, given: str) -> str:
+    loops = len(kernel.loops) if isinstance(kernel, Kernel) else 1 if kernel.kind == "reduce_copy" else 3
     text = re.sub(r"\s", "", given.lower())
     if match := re.fullmatch(r"([1-9][0-9]{0,11})([kmg]ib|b)(,?odd)?", text):
         points, word = int(match[1]) << _UNITS[match[2]], "O" if match[3] else "B"
         size = f"{points}{word}"
     elif re.fullmatch(r"[1-9][0-9]{0,11}(x[1-9][0-9]{0,11})*", text):
         extents, size = [int(part) for part in text.split("x")], text
-        if len(extents) not in (1, len(kernel.loops)):
-            cause = f"the size {given} has {len(extents)} extents, but '{kernel.name}' has {len(kernel.loops)} loops"
+        if len(extents) not in (1, loops):
+            cause = f"the size {given} has {len(extents)} extents, but '{kernel.name}' has {loops} loops"
             raise CodegenError(f"{cause}; give one for each, or pick kernels with --kernel")
-        points = math.prod(extents) ** (len(kernel.loops) // len(extents))
+        points = math.prod(extents) ** (loops // len(extents))
     else:
         raise CodegenError(f"cannot read the size {given!r}; write it like 256, 512x512x80, 1GiB or 300MiB,odd")
     if points > _MAX_POINTS:

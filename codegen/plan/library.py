@@ -18,6 +18,7 @@ from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings, settings_for
 from codegen.plan.team import Shared, inner_loops, plan_shared
+from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
 from codegen.spec.dtypes import DType
 from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact
@@ -107,6 +108,12 @@ class KernelPlan:
         return any(parameter.kind in ("team", "tile", "size", "local") for parameter in self.parameters)
 
     @property
+    def sized_by_arguments(self) -> bool:
+        """Whether a scalar may decide the size of a tile, a block or a shared array."""
+        mapped = any(one.mapped for variants in self.entries[0].variants.values() for one in variants)
+        return mapped and any(not arg.in_memory for arg in self.kernel.args)
+
+    @property
     def unchecked(self) -> list[str]:
         """The arrays with accesses that the launcher cannot check."""
         return [array.name for array in self.kernel.arrays if array.rank and not self.facts.proved(array.name)]
@@ -141,6 +148,7 @@ class Library:
     spec: Spec
     prelude: Prelude | None
     kernels: tuple[KernelPlan, ...]
+    transfers: tuple[TransferPlan, ...]
     words: frozenset[str]  # of all the user's code
     macros: tuple[str, ...]  # that it defines
     foreign: bool  # whether it includes headers of the user's
@@ -167,6 +175,7 @@ class Library:
     def type_names(self) -> frozenset[str]:
         """The element types in the interface."""
         instances = [entry.instance for plan in self.kernels for entry in plan.entries]
+        instances += [one for transfer in self.spec.transfers for one in transfer.instances]
         return frozenset(dtype.name for one in instances for dtype in (*one.dtypes.values(), *one.types.values()))
 
     @cached_property
@@ -189,6 +198,23 @@ class Library:
     def has_teams(self) -> bool:
         return any(plan.kernel.team for plan in self.kernels)
 
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """The name of the first kernel of each kind."""
+        return {transfer.kind: transfer.name for transfer in reversed(self.spec.transfers)}
+
+    @cached_property
+    def engines(self) -> list[str]:
+        return sorted({engine.name for plan in self.transfers for engine in plan.engines})
+
+    @property
+    def moves_regions(self) -> bool:
+        return bool(self.kinds.keys() - {"reduce_copy"})
+
+    @property
+    def has_drop_ins(self) -> bool:
+        return bool(self.kinds.keys() & {"copy3d", "fill3d"})
+
     def variants(self, vendor: str) -> list[Variant]:
         return [variant for plan in self.kernels for entry in plan.entries for variant in entry.variants[vendor]]
 
@@ -205,6 +231,7 @@ def plan_library(spec: Spec) -> Library:
         spec,
         _prelude(shared),
         tuple(kernels),
+        tuple(map(plan_transfer, spec.transfers)),
         words=frozenset().union(*(source.words for source in sources)),
         macros=tuple(dict.fromkeys(name for source in sources for name in source.macros)),
         foreign=any(source.foreign for source in sources),

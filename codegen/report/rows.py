@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from codegen.errors import CodegenError, suggest
 from codegen.pipeline import generate
@@ -19,29 +20,29 @@ from codegen.runtime.build import require_compiler
 from codegen.targets import MAX_THREADS_PER_BLOCK, Arch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Row:
     kernel: str
     variant: str
     arch: str
     runs_when: tuple[str, ...]
-    policies: dict[str, str]
-    tiles: dict[str, str]
-    block: tuple[str, ...]
-    points_per_thread: dict[str, int]
-    in_registers: tuple[str, ...]
-    reasons: tuple[str, ...]
+    policies: dict[str, str] = field(default_factory=dict)
+    tiles: dict[str, str] = field(default_factory=dict)
+    block: tuple[str, ...] = ()
+    points_per_thread: dict[str, int] = field(default_factory=dict)
+    in_registers: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
     threads: int
-    threads_exact: bool  # else the most that the launcher may choose
+    threads_exact: bool = True  # else the most that the launcher may choose
     launch_bounds: tuple[int, ...]
     registers: int
     scalar_registers: int | None
     spill_bytes: int
     local_bytes: int
     shared_bytes: int
-    missing_args: tuple[str, ...]  # whose share of shared memory is left out
+    missing_args: tuple[str, ...] = ()  # whose share of shared memory is left out
     occupancy: Occupancy
-    accesses: dict[str, str]
+    accesses: dict[str, str] = field(default_factory=dict)
 
 
 def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int]) -> list[Row]:
@@ -62,6 +63,30 @@ def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars:
         for entry in plan.entries:
             for variant in entry.variants_on(arch):
                 yield from _builds(plan, entry, variant, arch, compiled, scalars)
+    for moving in library.transfers:
+        for instance in moving.transfer.instances:
+            for mover in moving.movers_on(arch):
+                used = find(compiled, instance.name, mover.name, None)
+                yield Row(
+                    kernel=instance.name,
+                    variant=mover.name,
+                    arch=arch.name,
+                    runs_when=(mover.runs_when,),
+                    threads=mover.threads,
+                    launch_bounds=(mover.threads,),
+                    **_figures(arch, used, mover.threads, 0),
+                )
+
+
+def _figures(arch: Arch, used: Resources, threads: int, dynamic_shared: int) -> dict[str, Any]:
+    return {
+        "registers": used.registers,
+        "scalar_registers": used.scalar_registers,
+        "spill_bytes": used.spill_bytes,
+        "local_bytes": used.local_bytes,
+        "shared_bytes": used.static_shared_bytes + dynamic_shared,
+        "occupancy": occupancy(arch, used, threads, dynamic_shared),
+    }
 
 
 def _builds(
@@ -79,7 +104,6 @@ def _builds(
         launches = [(most, most) for most in builds]
     extents = [extent for array in entry.shared for extent in array.extents]
     for build, threads in launches:
-        used = builds[build]
         yield Row(
             kernel=name,
             variant=variant.label,
@@ -94,14 +118,9 @@ def _builds(
             threads=threads,
             threads_exact=bool(exact) or (variant.auto_block and not variant.mapped),
             launch_bounds=tuple(filter(None, (build, bounds.residency))) if bounds.declared else (),
-            registers=used.registers,
-            scalar_registers=used.scalar_registers,
-            spill_bytes=used.spill_bytes,
-            local_bytes=used.local_bytes,
-            shared_bytes=used.static_shared_bytes + shared,
             missing_args=tuple(sorted({name for extent in extents for name in extent.names} - given.keys())),
-            occupancy=occupancy(arch, used, threads, shared),
             accesses=coalescing(plan, variant),
+            **_figures(arch, builds[build], threads, shared),
         )
 
 

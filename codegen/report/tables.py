@@ -42,6 +42,8 @@ def _cells(row: Row) -> Iterator[str]:
 
 
 def _details(row: Row) -> Iterator[str]:
+    if not row.points_per_thread:  # it only moves data
+        return
     schedule = [f"{policy} for {level}" for level, policy in row.policies.items()]
     schedule += [f"tiles of {size} along {loop}" for loop, size in row.tiles.items()]
     if row.block:

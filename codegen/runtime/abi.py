@@ -12,6 +12,7 @@ import numpy as np
 from codegen.runtime.arrays import Array, Unusable
 from codegen.spec.dtypes import DType
 from codegen.spec.model import Arg
+from codegen.spec.values import MAX_RANK
 
 
 @cache
@@ -29,6 +30,37 @@ def view_type(rank: int) -> type[ctypes.Structure]:
         ("first", numbers_at),
     ]
     return type("View", (ctypes.Structure,), {"_fields_": fields})
+
+
+class AnyArray(ctypes.Structure):
+    """What the kernels that move data take."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("element_bytes", ctypes.c_int64),
+        ("rank", ctypes.c_int),
+        ("shape", ctypes.c_int64 * MAX_RANK),
+        ("byte_strides", ctypes.POINTER(ctypes.c_int64)),
+    )
+
+
+class Halo(ctypes.Structure):
+    _fields_ = (("width", ctypes.c_int64 * 3), ("neighbours", ctypes.c_int), ("walls", ctypes.c_bool * 2 * 3))
+
+
+class Message(ctypes.Structure):
+    _fields_ = (("direction", ctypes.c_int * 3), ("offset", ctypes.c_int64), ("bytes", ctypes.c_int64))
+
+
+def any_array(array: Array) -> AnyArray:
+    if len(array.shape) > MAX_RANK:
+        raise Unusable(f"has {len(array.shape)} axes, but may have {MAX_RANK}")
+    strides = (ctypes.c_int64 * MAX_RANK)(*(stride * array.itemsize for stride in array.strides))
+    return AnyArray(array.address, array.itemsize, len(array.shape), tuple(array.shape), strides)
+
+
+def small_number(value: Any) -> int:
+    return _whole(value, -(2**31), 2**31, "an int")
 
 
 def parameter_type(arg: Arg, dtype: DType) -> Any:

@@ -16,6 +16,7 @@ class Array(NamedTuple):
     dtype: str  # as NumPy names it
     writable: bool
     device: int | None  # None in host memory
+    itemsize: int
 
 
 class Unusable(Exception):
@@ -39,18 +40,41 @@ def _is_from(module: str, kind: str, value: object) -> bool:
 
 def describe(value: Any) -> Array:
     if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            raise Unusable("holds Python objects; pass an array of numbers")
         address, read_only = value.__array_interface__["data"]
         strides = _in_elements(value.strides, value.itemsize or 1)
-        return Array(address, value.shape, strides, _name(value.dtype), not read_only, None)
+        return Array(address, value.shape, strides, _name(value.dtype), not read_only, None, value.itemsize)
     if _is_from("torch", "Tensor", value):
         if not (value.is_cuda or value.is_cpu) or value.is_neg() or value.layout != sys.modules["torch"].strided:
             raise Unusable("is not a plain strided tensor on the CPU or a GPU")
         device = value.get_device() if value.is_cuda else None
-        return Array(value.data_ptr(), value.shape, value.stride(), _name(value.dtype), True, device)
+        return Array(
+            value.data_ptr(), value.shape, value.stride(), _name(value.dtype), True, device, value.element_size()
+        )
     if _is_from("cupy", "ndarray", value):
         strides = _in_elements(value.strides, value.itemsize)
-        return Array(value.data.ptr, value.shape, strides, _name(value.dtype), True, value.device.id)
+        return Array(value.data.ptr, value.shape, strides, _name(value.dtype), True, value.device.id, value.itemsize)
     raise Unusable(f"is a {type(value).__name__}; pass a NumPy, PyTorch or CuPy array")
+
+
+def element_bytes(value: Any, like: Any) -> bytes:
+    """A value as an element of an array."""
+    try:
+        with np.errstate(all="ignore"):
+            if _is_from("torch", "Tensor", like):
+                element = like.new_tensor([value], device="cpu")
+                raw, floating = element.view(sys.modules["torch"].uint8).numpy(), element.dtype.is_floating_point
+                exact = not (floating or element.dtype.is_complex)
+            else:
+                raw = element = np.array([value], like.dtype)
+                exact = like.dtype.kind in "biu"
+            fits = value is not None and tuple(element.shape) == (1,) and not (exact and element.item() != value)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        fits = False
+    if not fits:
+        raise Unusable(f"is {value!r}, which is no element of {_name(like.dtype)}")
+    return bytes(raw.tobytes())
 
 
 def device_and_stream(value: Any) -> tuple[AbstractContextManager[Any], int]:

@@ -1,12 +1,12 @@
 """A spec once it has been read and found to make sense."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from codegen.errors import Place
 from codegen.spec.document import Cursor
 from codegen.spec.dtypes import DType
-from codegen.spec.schema import Layout, Schedule
+from codegen.spec.schema import Kind, Layout, Operation, Schedule
 from codegen.targets import Arch, Vendor
 
 Intent = Literal["in", "out", "inout"]
@@ -136,6 +136,19 @@ class Kernel:
 
 
 @dataclass(frozen=True)
+class Transfer:
+    """A kernel of a `kind`, which moves data and has no body."""
+
+    name: str
+    place: Place
+    kind: Kind
+    layout: Layout
+    op: Operation
+    instances: tuple[Instance, ...]  # only a reduce_copy has types
+    schedules: dict[str, ScheduleTable]
+
+
+@dataclass(frozen=True)
 class Spec:
     name: str
     file_name: str
@@ -143,6 +156,11 @@ class Spec:
     constants: tuple[Constant, ...]
     prelude: Code | None
     kernels: tuple[Kernel, ...]
+    transfers: tuple[Transfer, ...]
+
+    def only(self, *kernels: Kernel | Transfer) -> "Spec":
+        loops = tuple(one for one in kernels if isinstance(one, Kernel))
+        return replace(self, kernels=loops, transfers=tuple(one for one in kernels if isinstance(one, Transfer)))
 
     def entries(self) -> dict[str, tuple[Kernel, Instance]]:
         """The entry points, by name."""

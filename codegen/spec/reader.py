@@ -1,21 +1,19 @@
 """From a TOML file to a Spec."""
 
-import math
 import re
 from collections.abc import Collection
-from itertools import product
 from pathlib import Path
 
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor, read_document, read_text
-from codegen.spec.dtypes import DTYPES, DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
+from codegen.spec.dtypes import DTYPES
+from codegen.spec.instances import instances_of, read_types
+from codegen.spec.model import Code, Constant, Kernel, Spec, Transfer
 from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schedules import check_names, read_schedules
 from codegen.spec.schema import KernelTable, Shared, SpecTable, validate
-from codegen.spec.values import read_arg, read_constant, read_dtype, read_shared
-
-MAX_INSTANCES = 256
+from codegen.spec.transfers import COMPANIONS, DROP_INS, read_transfer, refuse_transfer_keys
+from codegen.spec.values import read_arg, read_constant, read_shared
 
 
 def read_spec(path: Path) -> Spec:
@@ -28,17 +26,22 @@ def read_spec(path: Path) -> Spec:
     check_library_name(name, root["name"].place)
 
     constants = _constants(table, root, table.types)
-    kernels = tuple(_kernel(key, table, root, path, constants) for key in table.kernels)
-    _check_symbols(name, kernels)
-    return Spec(name, path.name, table.contract, constants, _code(table.prelude, root["prelude"], path), kernels)
+    for key in table.kernels:
+        check_identifier(key, "kernel", root["kernels"][key].place)
+    kernels = tuple(_kernel(key, table, root, path, constants) for key, one in table.kernels.items() if not one.kind)
+    transfers = tuple(read_transfer(key, one.kind, table, root) for key, one in table.kernels.items() if one.kind)
+    _check_symbols(name, kernels, transfers)
+    prelude = _code(table.prelude, root["prelude"], path)
+    return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers)
 
 
 def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[Constant, ...]) -> Kernel:
     table, at = spec.kernels[name], root["kernels"][name]
-    check_identifier(name, "kernel", at.place)
+    if not table.loops:
+        raise SpecError(at.place, f"kernels.{name} has no 'loops'", "add it, or a 'kind'")
     layout = table.layout or spec.layout or "left"
     body = _body(table, at, path)
-    types = {**_types(spec, root), **_types(table, at)}
+    types = {**read_types(spec, root), **read_types(table, at)}
     args = tuple(read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items())
     constants = _constants(table, at, types)
     shared = tuple(read_shared(key, text, at["shared"][key].place, types) for key, text in table.shared.items())
@@ -55,6 +58,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
     schedules = read_schedules(table.schedule, at["schedule"])
     for schedule in schedules.values():
         check_names(schedule, table.loops, table.team or (), args)
+    refuse_transfer_keys(table, schedules, at)
     tiles = {loop for schedule in schedules.values() for loop in schedule.settings.tile or ()}
     kernel = Kernel(
         name=name,
@@ -64,7 +68,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         body=body,
         layout=layout,
         index=DTYPES[f"{table.index or spec.index or 'int64'}_t"],
-        instances=_instances(name, types, args, at["types"]),
+        instances=instances_of(name, types, args, at["types"]),
         constants=constants,
         prelude=_code(table.prelude, at["prelude"], path),
         schedules=schedules,
@@ -120,32 +124,14 @@ def _constants(table: Shared, at: Cursor, type_names: Collection[str]) -> tuple[
     )
 
 
-def _types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
-    types = {}
-    for key, choices in table.types.items():
-        place = at["types"][key].place
-        types[key] = [read_dtype(choice, place) for choice in choices]
-        if len(set(types[key])) < len(choices):
-            raise SpecError(place, f"type {key!r} lists one type twice", "list each once")
-    return types
-
-
-def _instances(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor) -> tuple[Instance, ...]:
-    if (count := math.prod(map(len, types.values()))) > MAX_INSTANCES:
-        raise SpecError(at.place, f"'types' gives {count} entry points", f"keep to {MAX_INSTANCES}")
-    instances = []
-    for choice in product(*types.values()):
-        chosen = dict(zip(types, choice, strict=True))
-        dtypes = {arg.name: chosen.get(arg.type) or DTYPES[arg.type] for arg in args}
-        instances.append(Instance("_".join([name, *(dtype.suffix for dtype in choice)]), chosen, dtypes))
-    return tuple(instances)
-
-
-def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:
+def _check_symbols(prefix: str, kernels: tuple[Kernel, ...], transfers: tuple[Transfer, ...]) -> None:
     """Every name in the header must mean one thing."""
-    taken = {"last_error", "last_variant", "c", "detail", "spec"}
-    for kernel in kernels:
-        for name in dict.fromkeys([kernel.name, *(instance.name for instance in kernel.instances)]):
+    taken = {"last_error", "last_variant", "c", "detail", "spec", *(DROP_INS if transfers else ())}
+    every: list[Kernel | Transfer] = [*transfers, *kernels]
+    for kernel in every:
+        companions = COMPANIONS.get(kernel.kind, ()) if isinstance(kernel, Transfer) else ()
+        names = [*(one.name for one in kernel.instances), *(f"{kernel.name}_{word}" for word in companions)]
+        for name in dict.fromkeys([kernel.name, *names]):
             symbol = f"{prefix}_{name}"
             if name in taken or name.endswith("_t"):
                 cause = f"kernel '{kernel.name}' would be exported as {symbol}, which is taken"
@@ -153,6 +139,7 @@ def _check_symbols(prefix: str, kernels: tuple[Kernel, ...]) -> None:
                 raise SpecError(kernel.place, f"{cause} by {owner}", "choose another name")
             Namespace().claim(symbol.replace("__", "_"), "entry point", kernel.place)
             taken.add(name)
+    for kernel in kernels:
         for arg in kernel.args:
             if (arg.name.startswith(f"{prefix}_") and arg.name.endswith("_t")) or arg.name == f"{prefix}_c":
                 raise SpecError(kernel.place, f"argument '{arg.name}' is a name of the header's", "choose another")

@@ -24,6 +24,9 @@ MAX_PREFETCH = 16
 
 _any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Layout = Literal["left", "right"]
+Kind = Literal["copy3d", "fill3d", "copy_batch", "permute", "reduce_copy"]
+Operation = Literal["sum", "min", "max"]
+Engine = Literal["vector", "tma", "tdm"]
 CacheHint = Literal["normal", "streaming"]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Size = Count | str  # a string is C++ arithmetic on constants and integer arguments
@@ -64,6 +67,7 @@ class Schedule(Table):
     prefetch: Annotated[int, Field(ge=0, lt=MAX_PREFETCH + 1)] | None = None
     staging: list[str] | None = None
     cache: dict[str, Annotated[CacheHint, _any_case]] | None = None
+    engine: Annotated[Engine, _any_case] | None = None
 
 
 OVERRIDES = (*VENDORS, *ARCHS)
@@ -84,7 +88,9 @@ class Shared(Table):
 
 
 class KernelTable(Shared):
-    loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)]
+    kind: Annotated[Kind, _any_case] | None = None
+    op: Annotated[Operation, _any_case] | None = None
+    loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] = []
     args: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     team: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] | None = None
     shared: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}

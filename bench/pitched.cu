@@ -1,0 +1,72 @@
+// Times the drop-ins and the runtime's own calls, back to back on one stream.
+#include <cuda_runtime.h>
+
+#include <algorithm>
+
+#include "transfers.h"
+
+namespace {
+
+struct Side {
+  void* data;
+  size_t pitch, rows;
+};
+struct Shape {
+  cudaExtent extent;
+  Side dst, src;
+
+  cudaMemcpy3DParms parameters() const {
+    cudaMemcpy3DParms p{};
+    p.dstPtr = {dst.data, dst.pitch, extent.width, dst.rows};
+    p.srcPtr = {src.data, src.pitch, extent.width, src.rows};
+    p.extent = extent;
+    p.kind = cudaMemcpyDeviceToDevice;
+    return p;
+  }
+};
+
+template <class Work>
+float milliseconds(const Work& work, int calls) {
+  static cudaEvent_t start, stop;
+  if (!start) cudaEventCreate(&start), cudaEventCreate(&stop);
+  if (calls > 1) work();
+  cudaEventRecord(start);
+  for (int n = 0; n < calls; ++n) work();
+  cudaEventRecord(stop);
+  cudaEventSynchronize(stop);
+  float taken = 0;
+  cudaEventElapsedTime(&taken, start, stop);
+  return taken / calls;
+}
+
+// The median of samples of about a millisecond. A call that is far slower than that is timed once.
+template <class Work>
+float median(const Work& work) {
+  constexpr int samples = 5, most_calls = 50;
+  constexpr float enough = 1, slow = 5;
+  const float first = milliseconds(work, 1);
+  if (first > slow) return milliseconds(work, 1);
+  float times[samples];
+  for (float& time : times) time = milliseconds(work, std::clamp(static_cast<int>(enough / first), 2, most_calls));
+  std::sort(times, times + samples);
+  return times[samples / 2];
+}
+
+}  // namespace
+
+extern "C" int runtime_copy(const Shape& shape, cudaStream_t stream) {
+  const cudaMemcpy3DParms p = shape.parameters();
+  return cudaMemcpy3DAsync(&p, stream);
+}
+
+// With no `times`, makes our call once. Otherwise they get ours, then the runtime's.
+extern "C" int time_pitched(const Shape& shape, bool fill, float* times) {
+  constexpr int byte = 7;
+  const cudaMemcpy3DParms p = shape.parameters();
+  const auto ours = [&] { return fill ? transfers_cudaMemset3DAsync(p.dstPtr, byte, p.extent) : transfers_cudaMemcpy3DAsync(&p); };
+  const auto theirs = [&] { return fill ? cudaMemset3DAsync(p.dstPtr, byte, p.extent) : cudaMemcpy3DAsync(&p); };
+  if (!times) return ours();
+  times[0] = median(ours);
+  times[1] = median(theirs);
+  return cudaGetLastError();
+}
