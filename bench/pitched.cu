@@ -5,8 +5,6 @@
 
 #include "transfers.h"
 
-namespace {
-
 struct Side {
   void* data;
   size_t pitch, rows;
@@ -51,8 +49,6 @@ float median(const Work& work) {
   std::sort(times, times + samples);
   return times[samples / 2];
 }
-
-}  // namespace
 
 extern "C" int runtime_copy(const Shape& shape, cudaStream_t stream) {
   const cudaMemcpy3DParms p = shape.parameters();

@@ -1,9 +1,11 @@
 """Seeded random kernels, schedules, boxes, strides and alignments, against NumPy."""
 
 import math
+import os
 import random
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -26,6 +28,8 @@ class Case:
     offsets: list
     rule: str
     schedule: str
+    turned: bool = False  # whether `u` has the other layout
+    skew: tuple = ()  # for each loop
 
     @staticmethod
     def draw(rng, number):
@@ -51,6 +55,47 @@ class Case:
         rule = rng.choice(["always", "always", "inside", "odd", "update"])
         return Case(f"k{number}", loops, rng.choice(list(TYPES)), layout, offsets, rule, schedule)
 
+    @staticmethod
+    def draw_with(rng, number, feature):
+        """One that is sure to have a feature, and often has others."""
+        case = Case.draw(rng, rng.choice([9, 12, 18, 21, 27, 30]))  # which have 2 to 4 loops, and no schedule
+        lead, *others = case.loops[:: 1 if case.layout == "left" else -1]
+        width = 16 // np.dtype(TYPES[case.type]).itemsize
+        often = {feature} | {key for key in ("skew", "march", "cache") if rng.random() < 0.3}
+        often -= {"skew", "march"} if feature in ("staging", "turned") else set()
+        points = {lead: width if "skew" in often else rng.choice([1, 2, width])}
+        for loop in rng.sample(others, len(others)):
+            points[loop] = min(rng.choice([1, 2, 2, 3, 4]), 64 // math.prod(points.values()))
+        keys, skew, marched = {"loop_block": points} if rng.random() < 0.8 else {}, {}, rng.choice(others)
+        if "skew" in often:
+            keys["skew"] = skew = {loop: rng.randrange(1, width) for loop in rng.sample(others, min(len(others), 2))}
+            keys["loop_block"] = points
+            often -= {"march"} if skew.get(marched, 0) * points[marched] % width else set()
+        if "march" in often:
+            keys |= {"march": {marched: points[marched] * rng.choice([1, 2, 5])}, "prefetch": rng.randrange(3)}
+        if "cache" in often:
+            keys |= {"cache": {"visits": "'streaming'"}, "loop_block": points | {lead: max(points[lead], 2)}}
+            keys["loop_block"] = points if math.prod(points.values()) > 1 else keys["loop_block"]
+        if feature == "staging" or (feature != "turned" and rng.random() < 0.3):
+            keys["block"] = {lead: rng.choice([3, 8]), marched: rng.choice([1, 2])}
+        if feature == "staging":
+            keys |= {"staging": ["u"], "loop_block": keys.get("loop_block", {lead: 2})}
+        text = {
+            key: re.sub(r"'(\w)':|'(visits)':", r"\1\2 =", str(value)).replace('"', "") for key, value in keys.items()
+        }
+        schedule = "" if feature == "turned" else "\n".join(f"schedule.{key} = {value}" for key, value in text.items())
+        turned = feature == "turned" or (feature == "staging" and rng.random() < 0.4)
+        return replace(
+            case,
+            name=f"k{number}",
+            schedule=schedule,
+            turned=turned,
+            skew=tuple(skew.get(loop, 0) for loop in case.loops),
+        )
+
+    def layout_of(self, array):
+        return {"left": "right", "right": "left"}[self.layout] if self.turned and array == "u" else self.layout
+
     def toml(self):
         point = ", ".join(self.loops)
         terms = []
@@ -65,33 +110,38 @@ class Case:
             "update": f"if (v({point}) < 4) v({point}) += {value};",
         }.get(self.rule, f"v({point}) = {value};")
         array = f"{self.type}[{','.join(':' * len(self.loops))}]"
-        args = {"u": f"in {array}", "v": f"inout {array}", "visits": f"inout {array}"}
+        args = {"u": f"in {array} {self.layout_of('u')}", "v": f"inout {array}", "visits": f"inout {array}"}
         body = f"visits({point}) += 1; {store}"
         return kernel(body, args, self.loops, f"layout = '{self.layout}'\n{self.schedule}", self.name)
 
 
-def place(rng, case, shape, first, style):
+def place(rng, case, name, shape, first, style):
     """Random values in a view, and in the memory around it."""
-    axes = list(range(len(shape)))[:: 1 if case.layout == "left" else -1]
+    axes = list(range(len(shape)))[:: 1 if case.layout_of(name) == "left" else -1]
     if style == "any":
         rng.shuffle(axes)
     size = np.dtype(TYPES[case.type]).itemsize
     strides, span, offset = [0] * len(shape), rng.choice([1, 2]) if style == "any" else 1, GUARD
     for axis in axes:
+        if style == "remainders" and axis != axes[0]:
+            span += (case.skew[axis] - span) % (16 // size)
         strides[axis], span = span, span * shape[axis]
         if style == "any" and rng.random() < 0.3:
             offset, strides[axis] = offset + strides[axis] * (shape[axis] - 1), -strides[axis]
-        if axis == axes[0] and style != "dense":
+        if axis == axes[0] and style not in ("dense", "remainders"):
             multiple = 16 // size
             span += -span % multiple + {"aligned": 0, "half": multiple // 2}.get(style, rng.randrange(4))
-    offset += first[axes[0]] % 16 if style in ("aligned", "half", "dense") else rng.randrange(16)
+    offset += first[axes[0]] % 16 if style in ("aligned", "half", "dense", "remainders") else rng.randrange(16)
     memory = aligned(span + 2 * GUARD + 16, TYPES[case.type])
     memory[:] = np.random.default_rng(rng.getrandbits(32)).integers(0, 8, memory.size)
     return memory, lambda of: strided(of, offset, shape, strides)
 
 
 def trial(machine, library, case, rng):
-    rank, style = len(case.loops), rng.choice(["aligned", "aligned", "half", "dense", "skewed", "any"])
+    rank, style = (
+        len(case.loops),
+        rng.choice(["aligned", "aligned", "half", "dense", "skewed", "any"] + ["remainders"] * 6 * any(case.skew)),
+    )
     longest = {1: 700, 2: 40, 3: 20, 4: 9}.get(rank, 3)
     extents = [rng.choice([1, rng.randint(1, longest), longest]) for _ in range(rank)]
     extents[0 if case.layout == "left" else -1] += rng.choice([0, 33])
@@ -99,7 +149,7 @@ def trial(machine, library, case, rng):
     reach = np.abs(case.offsets).max(axis=0)
     halo = [rng.randint(0, r) if case.rule == "inside" else r for r in reach.tolist()]
     first, shape = np.subtract(begins, halo).tolist(), np.add(extents, np.multiply(halo, 2)).tolist()
-    arrays = {name: place(rng, case, shape, first, style) for name in ("u", "v", "visits")}
+    arrays = {name: place(rng, case, name, shape, first, style) for name in ("u", "v", "visits")}
 
     expected = {name: memory.copy() for name, (memory, _) in arrays.items()}
     u, v, visits = (view(expected[name]) for name, (_, view) in arrays.items())
@@ -132,7 +182,20 @@ def test_every_point_once_and_nothing_else(machine, seed):
     assert {"vector16", "tiled", "general"} <= ran.keys(), ran
 
 
-@pytest.mark.parametrize(("pitch", "variant"), [(44, "vector16"), (42, "vector8"), (41, "tiled")])
+@pytest.mark.filterwarnings("ignore:.*laid out against")
+@pytest.mark.parametrize(
+    ("feature", "variant"),
+    [("skew", "skewed16"), ("march", "tiled"), ("cache", "tiled"), ("staging", "staged"), ("turned", "staged")],
+)
+def test_every_point_once_with_each_feature(machine, feature, variant):
+    rng = random.Random(f"{feature} {machine.backend} {machine.source} {os.environ.get('SEED', '')}")
+    cases = [Case.draw_with(rng, number, feature) for number in range(8)]
+    library = machine.load("".join(case.toml() for case in cases))
+    ran = Counter(trial(machine, library, case, rng)[0] for case in cases for _ in range(40))
+    assert ran[variant] > 40, ran
+
+
+@pytest.mark.parametrize(("pitch", "variant"), [(44, "vector16"), (42, "skewed16"), (41, "tiled")])
 def test_the_widest_access_that_the_rows_allow(machine, pitch, variant):
     library = machine.load(ROOT / "examples" / "stencils.toml")
     u, v = (strided(aligned(pitch * 144, np.float32), 0, (40, 12, 12), (1, pitch, pitch * 12)) for _ in "uv")

@@ -14,8 +14,8 @@ class Bounds:
     residency: int | None = None  # the attribute's second argument, which means something else to each vendor
 
 
-def plan_bounds(settings: Settings, threads: int | None, *, all_registers: bool = False) -> Bounds:
-    """`threads` is the largest block, if that is known now.
+def plan_bounds(settings: Settings, threads: int | None, *, blocks: int | None = None) -> Bounds:
+    """`threads` is the largest block, if that is known now. `blocks` is how many the default wants on an SM.
 
     Bounds of 1024 threads cap the registers. So a kernel whose blocks may be that large is built twice.
     """
@@ -33,8 +33,8 @@ def plan_bounds(settings: Settings, threads: int | None, *, all_registers: bool 
     if wanted and wanted > (possible := max(_most_resident(arch, most) for arch in settings.archs)):
         cause = f"{key} is {wanted}, but {settings.target} holds at most {possible} with blocks of {most} threads"
         raise settings.refuse("launch_bounds", cause, "lower it")
-    if all_registers and settings.vendor == CUDA and not settings.places:
-        wanted = 1  # told that one block is enough, ptxas loads a whole tile at once instead of saving registers
+    if settings.vendor == CUDA and not settings.places:
+        wanted = blocks  # told how few are enough, ptxas loads a whole tile at once instead of saving registers
     return Bounds((most,), residency=wanted)
 
 

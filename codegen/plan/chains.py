@@ -37,11 +37,13 @@ def _reachable(variants: list[Variant]) -> list[Variant]:
 
 
 def _tuned_chain(problem: Problem, arch: Arch, tuned: tuple[Tuned, ...], sizes: Sizes) -> list[Variant]:
-    """Where the tuned ones do not apply, the least demanding of the default's do."""
+    """Where the tuned ones do not apply, as many of the default's do as there is room for."""
     variants = []
     for number, one in enumerate(tuned, 1):
         first = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
         reasons = ("a search found it the fastest",)
         variants.append(replace(first, name=f"tuned{number}", max_points=one.max_points, reasons=reasons))
-    defaults = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes))
-    return _reachable([*variants, *defaults[-2 if len(tuned) < MAX_TUNED_VARIANTS else -1 :]])
+    defaults = [one for one in _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes)) if not one.small]
+    room = MAX_TUNED_VARIANTS + 1 - len(tuned)
+    others = [one for one in defaults[:-2] if all(one.alignments != own.alignments for own in variants)]
+    return _reachable([*variants, *others[: max(room - 2, 0)], *defaults[-min(room, 2) :]])

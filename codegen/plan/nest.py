@@ -1,11 +1,12 @@
 """Splits each loop into levels, which together number a launch's threads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
+from codegen.plan.tiles import March
 
 PANEL_BYTES = 24 << 20  # about half of the last-level cache of a data-centre GPU
 
@@ -43,6 +44,13 @@ class Blocking:
 class Nest(Blocking):
     levels: tuple[Level, ...]  # the fastest first
     threads: int | None  # in a block; None if occupancy decides
+    march: March | None = None
+    in_block: int = 0  # how many of the levels a block's shape gives
+
+    @property
+    def spans(self) -> dict[str, int]:
+        """All the points of a thread."""
+        return self.points | ({self.march.loop: self.march.length} if self.march else {})
 
     @property
     def overshooting(self) -> list[str]:
@@ -54,11 +62,12 @@ class Nest(Blocking):
         return [number for number, level in enumerate(self.levels) if level.loop == loop]
 
 
-def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], threads: int) -> Nest:
-    """Without a `block`, a block is any run of consecutive threads, so none idles whatever the box's shape."""
-    block = settings.fixed_block
+def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str, int]) -> Nest:
+    """Adds the levels. With no `block`, a block is any run of consecutive threads, so none idles on any box."""
+    points = shape.spans
     order = settings.block_order or problem.order
     levels = [Level(loop, "fixed", block[loop]) for loop in problem.order if block.get(loop, 1) > 1]
+    shape = replace(shape, in_block=len(levels))
 
     panels = {}
     for loop, length in (settings.panel or {}).items():
@@ -74,7 +83,7 @@ def plan_nest(problem: Problem, settings: Settings, points: dict[str, int], thre
     levels += [Level(loop, "rest") for loop in order if loop in panels]
     if math.prod([*points.values(), *(level.size for level in levels if level.kind == "fixed")]) > 1 << 26:
         raise settings.refuse("panel", "a panel has more than 2^26 points", "make it smaller")
-    return Nest(points, tuple(levels), None if settings.auto_block else threads)
+    return replace(shape, levels=tuple(levels), threads=None if settings.auto_block else shape.threads)
 
 
 def _cache_panel(problem: Problem, points: dict[str, int]) -> dict[str, Level]:

@@ -7,7 +7,8 @@ from typing import Literal
 
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
-from codegen.plan.tiles import fits
+from codegen.plan.staging import MAX_STAGED_BYTES, plan_stage, stageable, staged_bytes
+from codegen.plan.tiles import March, fits
 from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 # Measured with the benchmark; docs/schedules.md has the reasons.
@@ -17,6 +18,10 @@ _MANY_REGISTERS = 48
 _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
+_MARCHING_REGISTERS = 128
+_MARCH = 8  # points
+_WARP = 32
+_STAGED_ROWS = 4  # for each thread
 _WORK = 24_000  # syntax nodes in a thread's unrolled points
 
 
@@ -30,58 +35,137 @@ class Choice:
     fast: bool = True
     small: dict[str, int] = field(default_factory=dict)  # if only for small boxes: the tile that it spares them
     vectors: Literal["all", "one"] = "all"  # one array can always be aligned, by peeling its rows
+    block: dict[str, int] = field(default_factory=dict)  # threads by loop, unless they are any consecutive ones
+    blocks: int | None = None  # on an SM, which the compiler is told are enough
+    skew: dict[str, int] = field(default_factory=dict)
+    march: March | None = None
+    staging: tuple[str, ...] = ()
 
 
 def choose(problem: Problem, settings: Settings) -> list[Choice]:
     """In the order in which the launcher tries them."""
     points = _points(problem, settings.loop_block or {})
     reason = "it takes any strides, alignment and legal overlap, so it assumes nothing"
-    general = Choice("general", points, settings.threads(USUAL_THREADS), (reason,), fast=False)
+    general = Choice(
+        "general", points, settings.threads(USUAL_THREADS), (reason,), fast=False, block=settings.fixed_block
+    )
     if not problem.kernel.arrays:
         return [general]
     fast = _fast_choices(problem, settings)
     largest = {loop: max(choice.points[loop] for choice in fast) for loop in problem.order} | {problem.lead: 1}
-    if settings.loop_block is None and settings.vector_bytes is None and max(largest.values()) > 1:
+    if not settings.binds_tiles and max(largest.values()) > 1:
         reason = "a small box cannot fill the GPU with tiles, and would wait for its partial ones"
         fast.insert(0, replace(general, name="small", reasons=(reason,), fast=True, small=largest))
     return [*fast, general]
 
 
 def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
+    if staged := _staged_choice(problem, settings):
+        return [staged]
     sizes = [problem.size(part.array.name) for part in problem.vectorisable]
     element = max(sizes, default=WIDEST_ACCESS_BYTES)
     given = None if settings.loop_block is None else _points(problem, settings.loop_block)
     if settings.mapped and not given:  # a policy gives each thread one point at a time, or one vector
         given = _points(problem, {problem.lead: max(int(settings.vector_bytes or 0) // element, 1)})
 
-    def choice(vector_bytes: int) -> Choice:
-        points = given or _default_points(problem, settings, vector_bytes // element)
+    def choice(vector_bytes: int, skew: dict[str, int] | None = None) -> Choice:
+        points = given or _default_points(problem, settings, vector_bytes // element, skew or {})
         many = problem.registers(points) > _MANY_REGISTERS
-        threads = settings.threads(_THREADS_WITH_MANY_REGISTERS if many else USUAL_THREADS)
-        name = f"vector{vector_bytes}" if vector_bytes else "mapped" if settings.mapped else "tiled"
-        return Choice(name, points, threads, tuple(_reasons(problem, settings, points, vector_bytes)), vector_bytes)
+        name = "skewed" if skew else "vector" if vector_bytes else "mapped" if settings.mapped else "tiled"
+        chosen = Choice(
+            name=f"{name}{vector_bytes or ''}",
+            points=points,
+            threads=settings.threads(_THREADS_WITH_MANY_REGISTERS if many else USUAL_THREADS),
+            reasons=(),
+            vector_bytes=vector_bytes,
+            block=settings.fixed_block,
+            blocks=1 if problem.reuse else None,
+            skew=skew or {},
+            march=_march(problem, settings, points, vector_bytes),
+        )
+        return replace(chosen, reasons=tuple(_reasons(problem, settings, chosen)))
 
     if settings.vector_bytes is not None:
-        return [choice(int(settings.vector_bytes))]
+        return [choice(int(settings.vector_bytes), settings.skew)]
     if given:
         width = math.gcd(given[problem.lead], WIDEST_ACCESS_BYTES // element)
     else:
-        width = WIDEST_ACCESS_BYTES // element if _vectors_pay(problem) else 1
+        width = WIDEST_ACCESS_BYTES // element if settings.skew or _vectors_pay(problem) else 1
         while width > 1 and problem.registers(_points(problem, {problem.lead: width})) > _budget(settings):
             width //= 2
+    if settings.skew:
+        return [choice(width * element, settings.skew), choice(0)]
     if width == 1:
         return [choice(0)]
     widest = choice(width * element)
     one_row = math.prod(widest.points.values()) == widest.points[problem.lead] and _one_row_written(problem)
-    if one_row and not settings.mapped:
+    if one_row and not settings.mapped and not widest.march:
         reason = "where arrays are misaligned against each other, the written one alone moves in vectors"
         return [widest, replace(widest, name="peeled", vectors="one", reasons=(*widest.reasons, reason))]
     if width > 2 and not given:  # a halo of one often leaves rows half aligned
-        return [widest, choice(width * element // 2), choice(0)]
+        skewable = width == 4 and settings.skew is None and _skew_pays(problem, settings)
+        return [
+            widest,
+            choice(width * element, {problem.order[1]: 2}) if skewable else choice(width * element // 2),
+            choice(0),
+        ]
     return [widest, choice(0)]
 
 
-def _reasons(problem: Problem, settings: Settings, points: dict[str, int], vector_bytes: int) -> Iterator[str]:
+def _skew_pays(problem: Problem, settings: Settings) -> bool:
+    rows = problem.order[1:2]
+    if not rows or rows[0] not in problem.reuse or rows[0] in (settings.march or {}):
+        return False
+    alike = all(rows[0] in part.loops and problem.size(part.array.name) == 4 for part in problem.vectorisable)
+    return alike and problem.registers(_points(problem, {problem.lead: 4, rows[0]: 2})) <= _budget(settings)
+
+
+def _march(problem: Problem, settings: Settings, points: dict[str, int], vector_bytes: int) -> March | None:
+    if settings.march is not None:
+        return next((March(loop, length, settings.prefetch or 0) for loop, length in settings.march.items()), None)
+    planes = problem.order[2:3]
+    heavy = vector_bytes and problem.registers(points) > _MARCHING_REGISTERS
+    if settings.places or not heavy or not planes or planes[0] not in problem.reuse:
+        return None
+    return March(planes[0], max(_MARCH, points[planes[0]]), int(settings.prefetch is None))
+
+
+def _staged_choice(problem: Problem, settings: Settings) -> Choice | None:
+    """By default, for inputs whose rows lie across a warp's: shared memory turns them."""
+    across = {
+        part.array.name: loop
+        for part in stageable(problem)
+        if problem.lead in part.loops
+        and (loop := part.loops[part.array.axes_fastest_first[0]]) not in (None, problem.lead)
+    }
+    wanted = settings.staging or (
+        [] if settings.places or settings.mapped or problem.facts.work is None else list(across)
+    )
+    if not wanted:
+        return None
+    second = next(filter(None, [*map(across.get, wanted), *problem.order[1:]]), None)
+    parts = [part for part in stageable(problem) if part.array.name in wanted]
+    rows = {second: _STAGED_ROWS} if second else {}
+    most = settings.threads(USUAL_THREADS)
+    block = settings.fixed_block or {
+        problem.lead: min(_WARP, most) if second else most,
+        **dict.fromkeys(rows, max(most // _WARP, 1)),
+    }
+    for points in (
+        _points(problem, settings.loop_block if settings.loop_block is not None else one) for one in (rows, {})
+    ):
+        covered = {loop: count * block.get(loop, 1) for loop, count in points.items()}
+        fitting = staged_bytes(problem, [plan_stage(problem, part, covered) for part in parts]) <= MAX_STAGED_BYTES
+        if fitting and problem.registers(points) <= _budget(settings):
+            break
+    if not fitting and not settings.staging:
+        return None
+    chosen = Choice("staged", points, math.prod(block.values()), (), block=block, staging=tuple(wanted))
+    return replace(chosen, reasons=tuple(_reasons(problem, settings, chosen)))
+
+
+def _reasons(problem: Problem, settings: Settings, choice: Choice) -> Iterator[str]:
+    points, vector_bytes = choice.points, choice.vector_bytes
     if settings.places:
         yield f"the spec gives {', '.join(sorted(settings.places))}"
     if settings.auto_block:
@@ -96,6 +180,12 @@ def _reasons(problem: Problem, settings: Settings, points: dict[str, int], vecto
         yield f"no constant offsets are proved for {', '.join(unproved)}, so each access goes to memory"
     if vector_bytes:
         yield f"accesses of {vector_bytes} bytes keep more data in flight for each instruction"
+    if choice.skew:
+        yield "rows that are not a whole number of vectors apart each start where they are aligned"
+    if choice.march and settings.march is None:
+        yield f"so large a tile saves loads by marching along {choice.march.loop}, with its planes kept in registers"
+    if choice.staging and not settings.staging:
+        yield f"a warp would read across the rows of {', '.join(choice.staging)}, so shared memory turns them"
     if settings.loop_block is None and (blocked := [loop for loop in problem.order[1:] if points[loop] > 1]):
         gain = "share inputs" if problem.reuse else "keep more loads in flight"
         yield f"neighbouring points along {' and '.join(blocked)} {gain}"
@@ -132,9 +222,11 @@ def _one_row_written(problem: Problem) -> bool:
     return len(written) == 1 and all(span == (0, 1) for span in written[0].extent) and not problem.reuse
 
 
-def _default_points(problem: Problem, settings: Settings, along_lead: int) -> dict[str, int]:
+def _default_points(problem: Problem, settings: Settings, along_lead: int, skew: dict[str, int]) -> dict[str, int]:
     """Doubles the tile along the loop that saves the most loads, while it fits a thread's registers."""
-    points = _points(problem, {problem.lead: max(along_lead, 1)})
+    points = _points(problem, {problem.lead: max(along_lead, 1)} | dict.fromkeys(skew, 2))
+    marched = settings.march or {}
+    points |= {loop: along_lead // math.gcd(along_lead, skew[loop]) or 1 for loop in skew.keys() & marched.keys()}
     if problem.facts.work is None:
         return points
     loops, limit = problem.reuse, max(_POINTS, 2 * along_lead)
@@ -144,6 +236,7 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int) -> di
     budget = _budget(settings)
     while math.prod(points.values()) * 2 <= limit:
         larger = [points | {loop: points[loop] * 2} for loop in loops if points[loop] < _POINTS_PER_LOOP]
+        larger = [option for option in larger if all(length % option[loop] == 0 for loop, length in marched.items())]
         costs = [(problem.registers(option), option) for option in larger]
         registers, best = min(costs, key=lambda cost: cost[0], default=(budget + 1, points))
         if registers > budget or not all(fits(part, best) or not fits(part, points) for part in problem.tileable):

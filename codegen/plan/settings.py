@@ -9,7 +9,7 @@ from codegen.analysis.sizes import Sizes
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor
 from codegen.spec.model import Kernel, ScheduleTable
-from codegen.spec.schema import LaunchBounds, Schedule
+from codegen.spec.schema import CacheHint, LaunchBounds, Schedule
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch, Vendor
 
 MAX_POINTS_PER_THREAD = 1 << 16
@@ -33,6 +33,11 @@ class Settings:
     vector_bytes: int | Literal[False] | None = None
     block_order: list[str] | None = None
     panel: dict[str, int] | None = None
+    skew: dict[str, int] | None = None
+    march: dict[str, int] | None = None
+    prefetch: int | None = None
+    staging: list[str] = field(default_factory=list)
+    cache: dict[str, CacheHint] = field(default_factory=dict)
 
     def refuse(self, key: str, cause: str, remedy: str, loop: str = "") -> SpecError:
         return SpecError(self.places[key][loop].place if key in self.places else self.fallback, cause, remedy)
@@ -59,6 +64,16 @@ class Settings:
     @property
     def bounds(self) -> LaunchBounds:
         return self.launch_bounds or LaunchBounds()
+
+    @property
+    def streamed(self) -> list[str]:
+        return [array for array, hint in self.cache.items() if hint == "streaming"]
+
+    @property
+    def binds_tiles(self) -> bool:
+        """Whether the spec says how a thread's points are to be moved."""
+        given = self.skew or self.march or self.staging or self.streamed
+        return bool(given) or self.loop_block is not None or self.vector_bytes is not None
 
     def threads(self, default: int) -> int:
         if self.any_block:
@@ -126,12 +141,22 @@ def _check(settings: Settings, kernel: Kernel) -> None:
     if settings.block_order is not None and sorted(settings.block_order) != sorted(kernel.loops):
         cause = "block_order does not name each loop once"
         raise settings.refuse("block_order", cause, f"list {', '.join(kernel.loops)}, the fastest first")
-    for key in ("block_order", "panel"):
+    for key in ("block_order", "panel", "skew", "march", "staging"):
         if settings.mapped and getattr(settings, key):
             cause = f"'{key}' cannot hold where policies, tiles or a grid give each loop its axes"
-            raise settings.refuse(key, cause, "leave it out; blocks run along x first, then y, then z")
+            order = "; blocks run along x first, then y, then z" if key in ("block_order", "panel") else ""
+            raise settings.refuse(key, cause, f"leave it out{order}")
     if settings.mapped and settings.any_block:
         raise settings.refuse("block", "under policies, a block's threads belong to loops", "give a table by loop")
     for key in ("loop_block", "vector_bytes"):
         if settings.team and getattr(settings, key):
             raise settings.refuse(key, f"a team kernel has no '{key}'", "give its teams several points with 'tile'")
+    if len(settings.march or ()) > 1 or max((settings.march or {}).values(), default=0) > MAX_POINTS_PER_THREAD:
+        remedy = f"give one loop, and at most {MAX_POINTS_PER_THREAD} points"
+        raise settings.refuse("march", "a thread marches along one loop", remedy)
+    if settings.prefetch and not settings.march:
+        raise settings.refuse("prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'")
+    for key in ("march", "skew", "vector_bytes", "auto_block", "any_block") if settings.staging else ():
+        if getattr(settings, key):
+            what = "a block that is no table by loop" if key.endswith("block") else f"'{key}'"
+            raise settings.refuse("staging", f"staging does not go with {what}", "leave one of them out")

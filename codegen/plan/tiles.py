@@ -1,13 +1,17 @@
 """Register tiles: which elements a thread loads and stores, and in how wide pieces."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product, starmap
+from operator import add
 from typing import Literal
 
 from codegen.plan.boxes import Box, hull, merge
 from codegen.plan.footprint import Footprint
 
+Cell = tuple[int, ...]
 MAX_TILE_CELLS = 4096  # of the enclosing box, most of which the compiler drops
 
 
@@ -20,13 +24,46 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class March:
+    """A thread takes up to `length` points along a loop, a tile at a time."""
+
+    loop: str
+    length: int
+    prefetch: int = 0  # steps ahead
+
+
+@dataclass(frozen=True)
+class Skew:
+    """Rows whose strides leave these remainders, by loop. Each row of a tile starts early enough to be aligned."""
+
+    remainders: dict[str, int] = field(default_factory=dict)
+    width: int = 1
+
+    def shift(self, steps: Iterable[tuple[str | None, int]]) -> int:
+        """Of the row that is so many steps from the thread's first."""
+        return sum(self.remainders.get(loop or "", 0) * step for loop, step in steps) % self.width
+
+    def rows(self, points: dict[str, int]) -> Iterator[tuple[dict[str, int], int]]:
+        """The steps along the skewed loops to each row of a tile, and its shift."""
+        for steps in product(*(range(points[loop]) for loop in self.remainders)):
+            row = dict(zip(self.remainders, steps, strict=True))
+            yield row, self.shift(row.items())
+
+    def most(self, points: dict[str, int]) -> int:
+        return max(shift for _, shift in self.rows(points))
+
+
+@dataclass(frozen=True)
 class Tile:
     footprint: Footprint
     extent: Box
-    loads: tuple[Piece, ...]
+    loads: tuple[Piece, ...]  # at each step of a march
+    carried: tuple[Piece, ...]  # loaded before a march, and then taken from the step before
     stores: tuple[Piece, ...]
     width: int
     padded: bool  # a wide load holds elements that no point reads
+    streamed: bool
+    kept: tuple[Box, ...]  # what `carried` is for, without its padding
 
     @property
     def name(self) -> str:
@@ -34,7 +71,7 @@ class Tile:
 
     @property
     def wide_loads(self) -> tuple[Piece, ...]:
-        return tuple(piece for piece in self.loads if piece.width > 1)
+        return tuple(piece for piece in self.loads + self.carried if piece.width > 1)
 
     @property
     def wide_span(self) -> tuple[int, int]:
@@ -42,11 +79,18 @@ class Tile:
         begin, end = hull(piece.box for piece in self.wide_loads)[self.footprint.array.axes_fastest_first[0]]
         return begin, end - begin
 
-    @property
-    def reach(self) -> list[int]:
-        """How many rows away from the thread's first point it goes, along each axis."""
-        along_rows = self.footprint.array.axes_fastest_first[0]
-        return [0 if axis == along_rows else max(-begin, end - 1) for axis, (begin, end) in enumerate(self.extent)]
+    def ahead(self, points: dict[str, int], march: March) -> Box | None:
+        """The rows that this thread's own points will newly need, some steps on. Its neighbours need the others."""
+        if not self.loads or march.loop not in self.footprint.loops:
+            return None
+        lead, box = next(iter(points)), []
+        for loop, (begin, end) in zip(self.footprint.loops, self.extent, strict=True):
+            own = begin + self.footprint.reach(loop) // 2 if loop else 0
+            if loop == march.loop:
+                box.append((end + (march.prefetch - 1) * points[loop], end + march.prefetch * points[loop]))
+            else:
+                box.append((begin, end) if loop is None else (0, 1) if loop == lead else (own, own + points[loop]))
+        return tuple(box)
 
     @property
     def keep(self) -> Literal["none", "touched", "changed"]:
@@ -76,34 +120,63 @@ def cells(boxes: tuple[Box, ...], footprint: Footprint, points: dict[str, int]) 
     return len(set().union(*starmap(product, swept)))
 
 
-def plan_tile(footprint: Footprint, points: dict[str, int], width: int = 1, anchor: int = 0) -> Tile:
-    """`anchor` is the offset, along the contiguous axis, of an element that is aligned to `width`."""
+def plan_tile(
+    footprint: Footprint,
+    points: dict[str, int],
+    width: int,
+    anchor: int,
+    skew: Skew,
+    march: str | None,
+    *,
+    streamed: bool,
+) -> Tile:
+    """`anchor` is the offset, along the contiguous axis, of an element of the first row that is aligned to `width`."""
 
-    def pieces(boxes: tuple[Box, ...], exact: bool) -> tuple[Piece, ...]:
-        swept = [_swept(box, footprint, points) for box in boxes]
-        return _pieces(swept, footprint.array.axes_fastest_first[0], width, anchor, exact)
+    def pieces(wanted: set[Cell], exact: bool) -> tuple[Piece, ...]:
+        return _pieces(wanted, footprint, width, anchor, skew, exact)
 
-    reads = footprint.loads
-    loads, stores = pieces(reads, exact=False), pieces(footprint.writes, exact=True)
-    extent = hull(piece.box for piece in loads + stores)
-    padded = width > 1 and loads != pieces(reads, exact=True)
-    return Tile(footprint, extent, loads, stores, max(piece.width for piece in loads + stores), padded)
+    read, written = (_touched(boxes, footprint, points, skew) for boxes in (footprint.loads, footprint.writes))
+    step = [points[loop] if loop and loop == march else 0 for loop in footprint.loops]
+    kept = {cell for cell in read if march and not written and tuple(map(add, cell, step)) in read}
+    loads, carried, stores = pieces(read - kept, False), pieces(kept, False), pieces(written, True)
+    every = loads + carried + stores
+    padded = sum(_volume(piece.box) for piece in loads + carried) > len(read)
+    widest = max(piece.width for piece in every)
+    kept_boxes = tuple(piece.box for piece in (pieces(kept, True) if padded else carried))
+    return Tile(footprint, hull(p.box for p in every), loads, carried, stores, widest, padded, streamed, kept_boxes)
 
 
-def _pieces(boxes: list[Box], axis: int, width: int, anchor: int, exact: bool) -> tuple[Piece, ...]:
-    if width == 1 and len(boxes) == 1:
-        return (Piece(boxes[0], 1),)
-    chunks: dict[tuple[Box, int], set[int]] = {}
-    for box in boxes:
-        rows = product(*([(at, at + 1) for at in range(*span)] for span in box[:axis] + box[axis + 1 :]))
-        for row, x in product(rows, range(*box[axis])):
-            chunks.setdefault((row, (x - anchor) // width), set()).add((x - anchor) % width)
+def _touched(boxes: tuple[Box, ...], footprint: Footprint, points: dict[str, int], skew: Skew) -> set[Cell]:
+    lead, unskewed = next(iter(points)), points | dict.fromkeys(skew.remainders, 1)
+    found: set[Cell] = set()
+    for (row, shift), box in product(skew.rows(points), boxes):
+        moves = [-shift if loop == lead else row.get(loop or "", 0) for loop in footprint.loops]
+        spans = zip(_swept(box, footprint, unskewed), moves, strict=True)
+        found.update(product(*(range(begin + move, end + move) for (begin, end), move in spans)))
+    return found
+
+
+def _pieces(
+    wanted: set[Cell], footprint: Footprint, width: int, anchor: int, skew: Skew, exact: bool
+) -> tuple[Piece, ...]:
+    axis = footprint.array.axes_fastest_first[0]
+    rows: dict[Cell, list[int]] = {}
+    for cell in wanted:
+        rows.setdefault(cell[:axis] + cell[axis + 1 :], []).append(cell[axis])
+    loops = footprint.loops[:axis] + footprint.loops[axis + 1 :]
     by_width: dict[int, list[Box]] = {}
-    for (row, chunk), used in chunks.items():
-        for start, size in _cover(used, 0, width, exact):
-            begin = anchor + chunk * width + start
-            by_width.setdefault(size, []).append((*row[:axis], (begin, begin + size), *row[axis:]))
+    for row, offsets in rows.items():
+        aligned, spans = anchor - skew.shift(zip(loops, row, strict=True)), [(at, at + 1) for at in row]
+        for begin, end, size in _runs(frozenset(at - aligned for at in offsets), width, exact):
+            by_width.setdefault(size, []).append((*spans[:axis], (aligned + begin, aligned + end), *spans[axis:]))
     return tuple(Piece(box, size) for size in sorted(by_width, reverse=True) for box in merge(by_width[size]))
+
+
+@lru_cache(maxsize=1024)
+def _runs(offsets: frozenset[int], width: int, exact: bool) -> list[tuple[int, int, int]]:
+    """The begin, end and width of the accesses for one row, in which offset 0 is aligned."""
+    starts = {at - at % width for at in offsets}
+    return [(at, at + size, size) for start in starts for at, size in _cover(set(offsets), start, width, exact)]
 
 
 def _cover(used: set[int], start: int, size: int, exact: bool) -> list[tuple[int, int]]:

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from codegen.plan.alignment import Alignment, plan_alignments
 from codegen.plan.bounds import Bounds, plan_bounds
+from codegen.plan.boxes import Box, hull
 from codegen.plan.counts import plan_mapping
 from codegen.plan.footprint import Footprint
 from codegen.plan.mapping import Mapping
@@ -11,19 +13,10 @@ from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.schedule import Choice
 from codegen.plan.settings import Settings
-from codegen.plan.tiles import Tile, fits, plan_tile
+from codegen.plan.staging import Staged, plan_staging
+from codegen.plan.tiles import March, Skew, Tile, fits, plan_tile
 
 MAX_UNROLLED_POINTS = 64
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """A stride (with no axis: the place of index zero), less the pacer's, is a multiple of `width`."""
-
-    array: str
-    axis: int | None
-    width: int
-    pacer: tuple[str, int | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,52 @@ class Variant:
     ragged: str | None  # the loop along which a partial tile masks its points instead of taking the plain route
     alignments: tuple[Alignment, ...]
     reasons: tuple[str, ...]
+    skew: Skew
+    march: March | None
+    staged: dict[str, Staged]
     max_points: int | None = None  # of the box
+
+    @property
+    def overhang(self) -> int:
+        """How far before the thread's first point the most skewed of its rows starts."""
+        return self.skew.most(self.nest.points)
+
+    @property
+    def early(self) -> list[str]:
+        """The loops whose partial tile comes first. It is slow, and would hold up the end of a launch."""
+        return [loop for loop in self.nest.blocked if loop != self.nest.lead and self.unrolled and not self.mapped]
+
+    @property
+    def stepping(self) -> list[str]:
+        """The loops along which a thread has several points."""
+        marched = self.march and self.march.loop
+        return [loop for loop, points in self.nest.points.items() if points > 1 or loop == marched]
+
+    @property
+    def block_levels(self) -> dict[str, int | None]:
+        """For each loop, the level that counts a block's threads along it."""
+        levels = self.nest.levels[: self.nest.in_block] if isinstance(self.nest, Nest) else ()
+        return dict.fromkeys(self.nest.points) | {level.loop: number for number, level in enumerate(levels)}
+
+    def ahead(self, tile: Tile) -> Box | None:
+        """What a march prefetches of a tile's array."""
+        return tile.ahead(self.nest.points, self.march) if self.march and self.march.prefetch else None
+
+    @property
+    def reaches(self) -> dict[str, list[int]]:
+        """For the arrays in tiles: how many rows from the thread's first point 32-bit offsets must go, by axis."""
+        found = {}
+        for name, tile in self.tiles.items():
+            box, along_rows = (
+                hull(filter(None, [tile.extent, self.ahead(tile)])),
+                tile.footprint.array.axes_fastest_first[0],
+            )
+            found[name] = [0 if axis == along_rows else max(-begin, end - 1) for axis, (begin, end) in enumerate(box)]
+        return {name: reach for name, reach in found.items() if any(reach) and name not in self.staged}
+
+    @property
+    def streams(self) -> bool:
+        return any(tile.streamed for tile in self.tiles.values())
 
     @property
     def mapped(self) -> bool:
@@ -87,7 +125,18 @@ class Variant:
 
     def may_overhang(self, tile: Tile) -> bool:
         """Whether a whole tile's loads may still leave the array, along an axis that is not guarded."""
-        return bool(tile.loads) and (not tile.footprint.certain or (tile.padded and self.ragged is None))
+        return bool(tile.loads or tile.carried) and (
+            not tile.footprint.certain or (tile.padded and self.ragged is None)
+        )
+
+    def crosses_rows(self, tile: Tile) -> bool:
+        """Whether its vectors may reach into the rows before and after, which a march must not change."""
+        array, marched = tile.footprint.array, self.march and self.march.loop
+        return (
+            array.rank > 1
+            and not array.writable
+            and (not marched or tile.footprint.loops[array.axes_fastest_first[1]] != marched)
+        )
 
     @property
     def straddling(self) -> list[Tile]:
@@ -100,21 +149,36 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     if settings.mapped:
         nest = plan_mapping(problem, settings, choice.points)
     else:
-        nest = plan_nest(problem, settings, choice.points, choice.threads)
+        nest = plan_nest(problem, settings, Nest(choice.points, (), choice.threads, choice.march), choice.block)
     unrolled = choice.fast and nest.volume <= MAX_UNROLLED_POINTS
-    parts = [part for part in problem.tileable if unrolled and nest.volume > 1 and fits(part, choice.points)]
+    march = choice.march.loop if choice.march else None
+    in_tiles = unrolled and (nest.volume > 1 or march)
+    parts = [part for part in problem.tileable if in_tiles and fits(part, choice.points)]
     widths = {part.array.name: _width(problem, choice, part) for part in parts}
     leader = max(parts, key=lambda part: (widths[part.array.name], bool(part.writes)), default=None)
     anchor = leader.writes[0][leader.array.axes_fastest_first[0]][0] if leader and leader.writes else 0
     if choice.vectors == "one":
         widths = {part.array.name: widths[part.array.name] if part is leader else 1 for part in parts}
-    tiles = {part.array.name: plan_tile(part, choice.points, widths[part.array.name], anchor) for part in parts}
+    skew = Skew(choice.skew, widths[leader.array.name] if leader else 1)
+    tiles = {
+        name: plan_tile(part, choice.points, width, anchor, skew, march, streamed=name in settings.streamed)
+        for part, (name, width) in zip(parts, widths.items(), strict=True)
+    }
 
     widest = max((tile.width * problem.size(name) for name, tile in tiles.items() if tile.width > 1), default=0)
     if choice.fast and settings.vector_bytes and widest != settings.vector_bytes:
         raise settings.refuse("vector_bytes", *_why_no_vectors(problem, choice))
+    if choice.fast:
+        _check_march(problem, settings, choice, unrolled)
+        _check_skew(problem, settings, choice, skew)
+        _check_hints(settings, choice, tiles)
 
     peel = Peel(leader, widths[leader.array.name], anchor) if leader and widest else None
+    covered = {loop: count * choice.block.get(loop, 1) for loop, count in choice.points.items()}
+    staged = plan_staging(problem, settings, choice.staging, covered)
+    in_memory = [
+        array.name for array in problem.kernel.arrays if array.rank > 1 and array.name not in {*tiles, *staged}
+    ]
 
     return Variant(
         name=choice.name,
@@ -123,21 +187,58 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         small=choice.small,
         nest=nest,
         auto_block=settings.auto_block,
-        bounds=plan_bounds(settings, nest.threads, all_registers=bool(tiles and problem.reuse)),
+        bounds=plan_bounds(settings, nest.threads, blocks=choice.blocks if tiles else None),
         unrolled=unrolled,
         tiles=tiles,
-        narrow=tuple(a.name for a in problem.kernel.arrays if choice.fast and a.rank > 1 and a.name not in tiles),
+        narrow=tuple(in_memory if choice.fast else ()),
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
-        alignments=_alignments(tiles, peel.pacer) if peel else (),
+        alignments=plan_alignments(tiles, peel.pacer, skew, march) if peel else (),
         reasons=choice.reasons,
+        skew=skew,
+        march=choice.march,
+        staged=staged,
     )
 
 
 def _width(problem: Problem, choice: Choice, part: Footprint) -> int:
+    """An array that does not follow a skewed loop has one row for all of its shifts."""
     if not part.contiguous_along(problem.lead):
         return 1
-    return math.gcd(choice.points[problem.lead], max(choice.vector_bytes // problem.size(part.array.name), 1))
+    remainders = [remainder for loop, remainder in choice.skew.items() if loop not in part.loops]
+    elements = max(choice.vector_bytes // problem.size(part.array.name), 1)
+    return math.gcd(choice.points[problem.lead], elements, *remainders)
+
+
+def _check_march(problem: Problem, settings: Settings, choice: Choice, unrolled: bool) -> None:
+    if (march := choice.march) is None:
+        return
+    if march.loop == problem.lead:
+        cause = f"threads run along '{march.loop}', so none can march along it"
+        raise settings.refuse("march", cause, "name another loop, or leave it out")
+    if march.length % (step := choice.points[march.loop]):
+        raise settings.refuse("march", f"{march.length} points are no multiple of a step of {step}", "round them")
+    if not unrolled:
+        raise settings.refuse(
+            "march", "a step of a march is unrolled", f"keep loop_block to {MAX_UNROLLED_POINTS} points"
+        )
+
+
+def _check_skew(problem: Problem, settings: Settings, choice: Choice, skew: Skew) -> None:
+    for loop, remainder in skew.remainders.items():
+        if loop == problem.lead or remainder >= skew.width:
+            cause = f"a vector of {problem.instance.name} has {skew.width} elements along '{problem.lead}'"
+            raise settings.refuse("skew", cause, "give smaller remainders, of the other loops' strides", loop)
+        if choice.march and choice.march.loop == loop and skew.shift([(loop, choice.points[loop])]):
+            cause = f"a step of {choice.points[loop]} points along '{loop}' would change the rows' alignment"
+            raise settings.refuse("skew", cause, "lengthen it in 'loop_block', or leave 'march' out", loop)
+
+
+def _check_hints(settings: Settings, choice: Choice, tiles: dict[str, Tile]) -> None:
+    for name in settings.streamed:
+        if name not in tiles or name in choice.staging:
+            cause = f"a hint is for an array that moves between memory and a register tile, and '{name}' does not"
+            raise settings.refuse("cache", cause, "give a thread several points, or leave it out", name)
 
 
 def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
@@ -152,33 +253,3 @@ def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
         f" along '{problem.lead}'",
         f"let them fill whole vectors of two elements or more, and keep to {MAX_UNROLLED_POINTS} points",
     )
-
-
-def _alignments(tiles: dict[str, Tile], pacer: Footprint) -> tuple[Alignment, ...]:
-    rules = dict.fromkeys(rule for tile in tiles.values() for rule in _rules(tile, pacer))
-
-    def implied(rule: Alignment) -> bool:
-        sides = [(rule.array, rule.axis), rule.pacer]
-        return all(side and Alignment(*side, rule.width) in rules for side in sides)
-
-    return tuple(rule for rule in rules if not implied(rule))
-
-
-def _rules(tile: Tile, pacer: Footprint) -> list[Alignment]:
-    """Each row of the tile must be aligned wherever the pacer's first row is."""
-    if tile.width == 1:
-        return []
-    name, loops, paced = tile.name, tile.footprint.loops, pacer.loops
-    follows = tile.footprint is not pacer
-    rules = [Alignment(name, None, tile.width, (pacer.array.name, None))] if follows else []
-    for axis in tile.footprint.array.axes_fastest_first[1:]:
-        loop, one_row = loops[axis], tile.extent[axis] == (0, 1)
-        shared = loop is not None and loop in paced
-        if shared and follows:
-            rules.append(Alignment(name, axis, tile.width, (pacer.array.name, paced.index(loop))))
-        if not one_row or (loop is not None and not shared):
-            rules.append(Alignment(name, axis, tile.width))
-    rules += [
-        Alignment(pacer.array.name, axis, tile.width) for axis, loop in enumerate(paced) if loop and loop not in loops
-    ]
-    return rules

@@ -39,6 +39,8 @@ def _adjacent(variant: Variant) -> dict[str, bool]:
 def _judge(access: Access, array: Arg, variant: Variant, adjacent: dict[str, bool]) -> str:
     if not array.rank:
         return "broadcast"
+    if array.name in variant.staged:
+        return "coalesced"
     moves = {
         loop: tuple(dict(index.steps).get(loop, Poly()) if index else None for index in access.indices)
         for loop in variant.nest.points

@@ -31,6 +31,11 @@ class Row:
     block: tuple[str, ...] = ()
     points_per_thread: dict[str, int] = field(default_factory=dict)
     in_registers: tuple[str, ...] = ()
+    in_shared_memory: tuple[str, ...] = ()
+    streamed: tuple[str, ...] = ()
+    skew: dict[str, int] = field(default_factory=dict)
+    march: dict[str, int] = field(default_factory=dict)
+    prefetch: int = 0
     reasons: tuple[str, ...] = ()
     threads: int
     threads_exact: bool = True  # else the most that the launcher may choose
@@ -114,6 +119,11 @@ def _builds(
             block=tuple(_count(nest.counts[slot]) for slot in SLOTS[:3]) if isinstance(nest, Mapping) else (),
             points_per_thread={loop: nest.points[loop] for loop in plan.kernel.loops},
             in_registers=tuple(variant.tiles),
+            in_shared_memory=tuple(variant.staged),
+            streamed=tuple(name for name, tile in variant.tiles.items() if tile.streamed),
+            skew=variant.skew.remainders,
+            march={variant.march.loop: variant.march.length} if variant.march else {},
+            prefetch=variant.march.prefetch if variant.march else 0,
             reasons=variant.reasons,
             threads=threads,
             threads_exact=bool(exact) or (variant.auto_block and not variant.mapped),
@@ -148,5 +158,6 @@ def _conditions(variant: Variant) -> Iterator[str]:
         yield "the box is small"
     if variant.max_points:
         yield f"the box has at most {variant.max_points} points"
-    yield "rows are contiguous and aligned" if variant.needs_alignment else "rows are contiguous"
+    aligned = " and aligned but for their skew" if variant.skew.remainders else " and aligned"
+    yield f"rows are contiguous{aligned if variant.needs_alignment else ''}"
     yield "nothing that is written overlaps"

@@ -50,8 +50,11 @@ def _details(row: Row) -> Iterator[str]:
         schedule.append(f"a block of {' x '.join(row.block)}")
     if not row.policies or max(row.points_per_thread.values()) > 1:
         schedule.append(" x ".join(map(str, row.points_per_thread.values())) + " points for a thread")
-    if row.in_registers:
-        schedule.append(f"{' and '.join(row.in_registers)} in registers")
+    schedule += [f"a skew of {remainder} along {loop}" for loop, remainder in row.skew.items()]
+    schedule += [f"a march of {length} along {loop}" for loop, length in row.march.items()]
+    schedule += [f"a prefetch {row.prefetch} ahead"] if row.prefetch else []
+    homes = {"in registers": row.in_registers, "in shared memory": row.in_shared_memory, "streamed": row.streamed}
+    schedule += [f"{' and '.join(arrays)} {home}" for home, arrays in homes.items() if arrays]
     yield f"schedule: {', '.join(schedule)}"
     yield from (f"why: {reason}" for reason in row.reasons)
     if row.accesses:

@@ -63,6 +63,7 @@ class Schedule(Table):
     vector_bytes: Count | Literal[False] | None = None
     block_order: list[str] | None = None
     panel: dict[str, Count] | None = None
+    skew: dict[str, Count] | None = None
     march: dict[str, Count] | None = None
     prefetch: Annotated[int, Field(ge=0, lt=MAX_PREFETCH + 1)] | None = None
     staging: list[str] | None = None
