@@ -1,10 +1,12 @@
 """Plans of many copies, and the halo helper, against NumPy."""
 
 import random
+import re
 from itertools import product
 
 import numpy as np
 import pytest
+from support import ROOT, command, need, run
 from test_transfers import TRANSFERS, place, random_shape
 
 from codegen import LaunchError
@@ -116,3 +118,14 @@ def test_refusals(host, call, message):
     with pytest.raises(LaunchError, match=message):
         call(host.load(TRANSFERS).batch, a)
     assert (a.ravel() == range(36)).all()
+
+
+def test_the_heat_equation_has_the_same_bits_on_any_number_of_ranks(tmp_path):
+    need("mpicxx")
+    command("emit", ROOT / "examples" / "heat_mpi.toml", "-o", tmp_path)
+    run("make", "-s", "BACKEND=host", cwd=tmp_path)
+    sources = ROOT / "examples" / "heat_mpi.cpp", "build/host/libheat_mpi.a"
+    run("mpicxx", "-Wall", "-Wextra", "-Werror", "-I.", "-Ihost", *sources, "-o", "heat", cwd=tmp_path)
+    (printed,) = {run("mpiexec", "-n", ranks, "./heat", 37, 6, cwd=tmp_path).stdout for ranks in (1, 2, 8)}
+    amplitude, error = map(float, re.findall(r"(?:amplitude|error) (\S+),", printed))
+    assert error < 0.02 * (1 - amplitude)

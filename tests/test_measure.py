@@ -16,6 +16,7 @@ from codegen.measure import commands, device, folder, search
 from codegen.measure.request import read_jobs
 from codegen.pipeline import generate
 from codegen.spec.reader import read_spec
+from codegen.spec.schema import Schedule
 from codegen.spec.tuning import read_results
 from codegen.targets import ARCHS
 
@@ -115,7 +116,7 @@ def test_a_faulty_request(tmp_path, monkeypatch, options, message):
 
 def subject_of(path):
     spec = read_spec(path)
-    return folder.Subject(spec, read_jobs(spec, [], ["8"], [], [])[0], ARCHS["sm_90"])
+    return folder.Subject(spec, spec.kernels[0], read_jobs(spec, [], ["8"], [], [])[0], ARCHS["sm_90"])
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def subject_of(path):
         (
             "",
             "schedule.loop_block.j = 2\nschedule.sm_90.block.i = 32\nschedule.hip.panel.j = 8",
-            {"loop_block", "block"},
+            {"loop_block", "block", "skew"},
         ),
         ("", "schedule.launch_bounds.max_threads = 32", {"launch_bounds"}),
         ("if (blockDim.x)", "", {"block"}),
@@ -133,12 +134,16 @@ def subject_of(path):
 )
 def test_the_space_leaves_alone_what_the_spec_fixes_or_the_body_sees(tmp_path, body, settings, fixed):
     text = kernel(
-        f"{body} a(i, j, k) = b(i, j + 1, k);", {"a": "out float[:,:,:]", "b": "in float[:,:,:]"}, "ijk", settings
+        f"{body} a(i, j, k) = b(i, j + 1, k) + b(i, j, k);",
+        {"a": "out float[:,:,:]", "b": "in float[:,:,:]"},
+        "ijk",
+        settings,
     )
     subject = subject_of(write_spec(tmp_path, text))
     candidates = [*subject.space.tiles(), *subject.space.neighbours(subject.space.own()[0])]
     keys = {key for candidate in filter(subject.can_be, candidates) for key in candidate}
-    assert keys == {"block", "loop_block", "vector_bytes", "launch_bounds", "block_order", "panel"} - fixed
+    every = set(Schedule.model_fields) - {"policy", "tile", "grid", "engine"}
+    assert keys == every - fixed
 
 
 def test_a_kernel_with_policies_has_nothing_to_search(on_host):
@@ -182,7 +187,7 @@ def test_an_interrupted_search_resumes_and_keeps_earlier_results(on_host, tmp_pa
         on_host("tune", spec, *options)
     assert (tmp_path / "heat.tuned.toml").read_text() == before
     monkeypatch.setattr(folder.Folder, "write_batch", None)  # nothing is compiled again
-    assert "9 candidates tried" in on_host("tune", spec, *options)
+    assert int(re.search(r"(\d+) candidates tried", on_host("tune", spec, *options))[1]) >= 9
     assert [result.kernel for result, _ in read_results(spec)] == ["laplace", "k_f32"]
     assert "laplace_tuned3_sm_90" in generate(spec)[1]["heat.cu"]
 

@@ -9,11 +9,18 @@ from codegen.pipeline import generate
 A = {"a": "out float[:]"}
 AB = {"a": "out float[:]", "b": "in float[:]"}
 GOOD = kernel("a(i) = 1;", A)
+ADD = "[kernels.k]\nkind = 'reduce_copy'\n"
 TILED = "tile = {i = 32, j = 32}\npolicy = {i = ['seq', 'thread_x_direct'], j = ['seq', 'thread_y_direct']}"
 
 
 def scheduled(settings, loops="i", body="a(i) = b(i);"):
     return kernel(body, AB, loops, f"[kernels.k.schedule]\n{settings}")
+
+
+def planar(settings):
+    return kernel(
+        "a(i, j) = b(i, j);", {"a": "out float[:,:]", "b": "in float[:,:]"}, "ij", f"[kernels.k.schedule]\n{settings}"
+    )
 
 
 # fmt: off
@@ -108,6 +115,31 @@ FAULTS = [
     (GOOD + "team = ['t']\nshared.s = 'double[500, 500]'", "7: the shared arrays take 2000000 bytes, but no GPU gives"),
     (GOOD + "team = ['a']", "4: argument 'a' is already the name of an inner loop"),
     (GOOD + "team = ['t']\nschedule.loop_block.i = 2", "7: a team kernel has no 'loop_block'"),
+    (planar("march = {j = 4, i = 4}"), "6: a thread marches along one loop"),
+    (planar("march.i = 4"), "6: threads run along 'i', so none can march along it"),
+    (planar("march.j = 6\nloop_block.j = 4"), "6: 6 points are no multiple of a step of 4"),
+    (planar("march.j = 128\nloop_block.j = 128"), "6: a step of a march is unrolled"),
+    (planar("march.j = 4\npolicy.j = 'seq'"), "6: 'march' cannot hold where policies"),
+    (planar("prefetch = 1"), "6: 'prefetch' counts the steps of a march, and there is none; add 'march'"),
+    (planar("skew.j = 4"), "6: a vector of k has 4 elements along 'i'; give smaller remainders"),
+    (planar("skew.j = 1\nvector_bytes = false"), "6: a vector of k has 1 elements"),
+    (planar("skew.j = 1\nmarch.j = 4\nloop_block = {i = 4, j = 2}"), "6: a step of 2 points along 'j' would change the rows' alignment"),
+    (planar("staging = ['a']"), "6: 'a' is not an 'in' array that is proved to be read at constant offsets"),
+    (planar("staging = ['bb']"), "6: 'staging' names the unknown array 'bb'; did you mean 'b'?"),
+    (planar("staging = ['b']\nmarch.j = 4"), "6: staging does not go with 'march'"),
+    (planar("staging = ['b']\nblock = 128"), "6: staging does not go with a block that is no table by loop"),
+    (planar("staging = ['b']\nblock.i = 512\nloop_block.j = 32"), "6: a block of k would stage"),
+    (planar("cache.b = 'never'"), "6: kernels.k.schedule.cache.b cannot be 'never'; give 'normal' or 'streaming'"),
+    (planar("cache.b = 'streaming'\nloop_block = {}"), "6: a hint is for an array that moves between memory and a register tile"),
+    (planar("engine = 'tma'"), "6: only a reduce_copy has an 'engine'"),
+    (GOOD + "op = 'min'", "6: only a reduce_copy has an 'op'"),
+    (GOOD + "kind = 'copy3d'", "4: a copy3d has no 'args'; leave it out"),
+    ("[kernels.k]\nkind = 'copy'", "2: kernels.k.kind cannot be 'copy'; give 'copy3d', 'fill3d'"),
+    (ADD + "types.t = ['bool']", "3: a reduce_copy combines numbers of one type"),
+    (ADD + "schedule.block = 64", "3: the schedule of a reduce_copy has no 'block'"),
+    (ADD + "schedule.cuda.engine = 'tdm'", "3: CUDA has no engine 'tdm'; it is for gfx1250"),
+    (ADD + "schedule.sm_80.engine = 'tma'", "3: sm_80 has no engine 'tma'; it is for sm_90"),
+    ("[kernels.h]\nkind = 'copy_batch'\n" + kernel("", {}, name="h_plan"), "4: kernel 'h_plan' would be exported as spec_h_plan, which is taken"),
 ]
 # fmt: on
 

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from support import ROOT, aligned, emitted, need, run
+from support import ROOT, aligned, command, emitted, need, run
 
 from codegen import LaunchError
 
@@ -335,3 +335,40 @@ def test_cmake_switches_the_copy_kernels(tmp_path, switch, variant):
     )
     run("cmake", "--build", "b", "-t", "spec_test", cwd=tmp_path)
     assert f"copy: random shapes ({variant})" in run(tmp_path / "b" / "spec_test").stdout
+
+
+def test_from_c_and_cpp(tmp_path):
+    command("emit", TRANSFERS, "-o", tmp_path)
+    run("make", "-s", "BACKEND=host", "CXXFLAGS=-O0", cwd=tmp_path)
+    strict, library = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-I."], "build/host/libtransfers.a"
+    run(
+        "gcc",
+        "-std=c99",
+        *strict,
+        ROOT / "tests" / "programs" / "transfers.c",
+        library,
+        "-lstdc++",
+        "-lm",
+        "-o",
+        "c",
+        cwd=tmp_path,
+    )
+    run(
+        "g++",
+        "-std=c++17",
+        *strict,
+        "-Ihost",
+        ROOT / "tests" / "programs" / "transfers.cpp",
+        library,
+        "-o",
+        "cpp",
+        cwd=tmp_path,
+    )
+    for program in ("c", "cpp"):
+        run(tmp_path / program)
+
+
+@pytest.mark.parametrize("kind", ["copy3d", "fill3d", "copy_batch", "permute"])
+def test_each_kind_stands_alone(tmp_path, kind):
+    emitted(tmp_path, f"layout = 'right'\n[kernels.k]\nkind = '{kind}'")
+    assert "1 passed" in run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0 -Werror", cwd=tmp_path).stdout

@@ -52,15 +52,16 @@ def bench(spec: Spec, spec_path: Path, jobs: list[Job], device: Device) -> Bench
     with FileLock(folder.with_suffix(".lock")):
         output.write(folder, spec.name, files, force=True)
         make(folder, program, *device.settings, include=include)
-        logs = [_run(folder / program, job) for job in jobs]
+        logs = [_run(folder / program, jobs[0])]
+        logs += [_run(folder / program, job, f"roof={logs[0].roof}") for job in jobs[1:]]
     roof = logs[0].roof
     return Benchmark(logs[0].device, round(roof / 1e9, 1), [_timing(one, roof) for log in logs for one in log.defaults])
 
 
-def _run(program: Path, job: Job) -> Log:
+def _run(program: Path, job: Job, *more: str) -> Log:
     with TemporaryDirectory() as inputs:
         job.write_files(Path(inputs))
-        command = [str(program), "--records", *job.words]
+        command = [str(program), "--records", *job.words, *more]
         try:
             printed = run_program(command, Path(inputs), job.instance.name, _PATIENCE)
         except subprocess.TimeoutExpired:

@@ -12,6 +12,7 @@ from codegen.spec.tuning import Measured, Result, StoredVariant
 
 _WORTH_A_VARIANT = 0.005  # of the mean time
 _NEVER_SLOWER = 1.02  # than the default on any size, to within the timer's noise
+_UNALIGNED = ("tiled", "staged", "peeled")  # the variants that need no alignment
 _FAULTS = {
     "wrong": "its result in {detail} depends on the order of its points; give it real inputs with --input",
     "crashed": "it crashes, or memory runs out; it must survive its own output, and may need real inputs (--input)",
@@ -75,7 +76,7 @@ def _chains(log: Log) -> Iterator[list[Link]]:
     limits = [math.isqrt(small.points * large.points) for small, large in pairwise(log.defaults)]
     smalls = [Link(name, limit) for name in names for limit in limits]
     aligned, plain = (
-        [Link(name) for name in names if (finalists[name] == "tiled") == tiled] for tiled in (False, True)
+        [Link(name) for name in names if (finalists[name] in _UNALIGNED) == tiled] for tiled in (False, True)
     )
     yield []
     for links in product([None, *smalls], [None, *aligned], [None, *plain]):
@@ -89,4 +90,4 @@ def _taken(log: Log, chain: list[Link], default: Record) -> Record | None:
         record = log.records.get((default.size, link.candidate))
         if default.points <= (link.max_points or math.inf) and (record is None or record.status != "unfit"):
             return record if record and record.status == "final" else None
-    return default if not chain or default.detail in ("tiled", "peeled") else None
+    return default if not chain or default.detail in _UNALIGNED else None

@@ -4,14 +4,15 @@ import json
 import math
 from itertools import groupby
 from pathlib import Path
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from typing import TYPE_CHECKING
 
 from codegen.errors import OutputError
 from codegen.measure.bench import Benchmark
 from codegen.measure.records import DEFAULT, Log, Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def check_path(path: Path) -> None:
@@ -20,21 +21,27 @@ def check_path(path: Path) -> None:
         raise OutputError(f"cannot draw {path}; name a .png, .svg or .pdf file in a folder that exists")
 
 
-def _save(figure: Figure, path: Path) -> None:
+def _figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure  # which takes longer than the rest of a command's start
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _save(figure: "Figure", path: Path) -> None:
     try:
         figure.savefig(path, dpi=120)
     except OSError as error:
         raise OutputError(f"{path}: {error.strerror}; choose another file") from None
 
 
-def _share_axis(axes: Axes) -> None:
+def _share_axis(axes: "Axes") -> None:
     axes.axhline(1, color="grey", linewidth=0.8)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter("{x:.0%}")
     axes.set_ylabel("share of the roof")
 
 
 def plot_benchmark(benchmark: Benchmark, path: Path) -> None:
-    figure = Figure(figsize=(8, 5), layout="constrained")
+    figure = _figure(8, 5)
     axes = figure.subplots()
     timed = [timing for timing in benchmark.timings if timing.roof_fraction]
     for kernel, group in groupby(timed, key=lambda timing: timing.kernel):
@@ -50,14 +57,14 @@ def plot_benchmark(benchmark: Benchmark, path: Path) -> None:
 def plot_searches(searches: list[tuple[Log, list[Record]]], path: Path) -> None:
     """A row for each search, with the winners on its sizes."""
     columns = max(len(winners) for _, winners in searches)
-    figure = Figure(figsize=(4.5 * columns, 3.6 * len(searches)), layout="constrained")
+    figure = _figure(4.5 * columns, 3.6 * len(searches))
     for row, (log, winners) in zip(figure.subplots(len(searches), columns, squeeze=False), searches, strict=True):
         for axes, winner in zip(row, winners, strict=False):
             _landscape(axes, log, winner)
     _save(figure, path)
 
 
-def _landscape(axes: Axes, log: Log, winner: Record) -> None:
+def _landscape(axes: "Axes", log: Log, winner: Record) -> None:
     places: dict[int, list[tuple[float, float]]] = {}
     for record in log.timed(winner.size):
         if record.candidate != DEFAULT:

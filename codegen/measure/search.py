@@ -20,7 +20,7 @@ from codegen.measure.device import Device
 from codegen.measure.folder import Folder, Subject, symbol_of
 from codegen.measure.program import run_program
 from codegen.measure.records import DEFAULT, Log
-from codegen.measure.space import Candidate, name_of
+from codegen.measure.space import Candidate, interleaved, name_of
 from codegen.render import render_text
 from codegen.report.resources import Resources, read_resources
 from codegen.runtime.build import cache_folder, make
@@ -81,10 +81,11 @@ class Search:
 
     def _near_leaders(self) -> Iterator[Candidate]:
         log = self.folder.log()
-        for default in reversed(log.defaults):
-            ranked = [record.candidate for record in log.timed(default.size) if record.candidate != DEFAULT]
-            for name in ranked[:_LEADERS] if default.seconds else ():
-                yield from self.subject.space.neighbours(json.loads(name))
+        rankings = [log.timed(default.size) for default in reversed(log.defaults) if default.seconds]
+        names = [[record.candidate for record in ranking if record.candidate != DEFAULT] for ranking in rankings]
+        for rank in range(_LEADERS):
+            leaders = [json.loads(own[rank]) for own in names if own[rank:]]
+            yield from interleaved(map(self.subject.space.neighbours, leaders))
 
     def _compile(self, pool: ThreadPoolExecutor, candidates: list[Candidate], deadline: float) -> None:
         size = min(math.ceil(len(candidates) / max(self.workers - 1, 1)), _BATCH) or 1

@@ -64,6 +64,11 @@ class Entry:
     def order(self) -> tuple[str, ...]:
         return self.problem.order
 
+    @property
+    def skew(self) -> dict[str, int]:
+        """Of the first variant that has one."""
+        return next((one.skew.remainders for own in self.variants.values() for one in own if one.skew.remainders), {})
+
     def variants_on(self, arch: Arch) -> list[Variant]:
         """The architecture's own, or else those for its vendor's other devices."""
         variants = self.variants[arch.vendor.name]
@@ -132,15 +137,15 @@ class KernelPlan:
     def private(self, array: Arg) -> bool:
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
 
-    def axis_loops(self, array: Arg) -> list[tuple[int, bool]]:
-        """For the self-test: the loop that each axis likely follows, or -1, and whether it surely does."""
+    def axis_loops(self, array: Arg, entry: Entry) -> list[tuple[int, bool, int]]:
+        """For the self-test: the loop that each axis likely follows, or -1; whether it surely does; and its skew."""
         loops = self.kernel.loops
         axes = [(axis if array.rank == len(loops) else -1, False) for axis in range(array.rank)]
         for access in self.facts.of(array.name)[:1]:
             for axis, index in enumerate(access.indices[: array.rank]):
                 if index:
                     axes[axis] = (loops.index(index.steps[0][0]), True) if index.steps else (-1, False)
-        return axes or [(-1, False)]
+        return [(n, surely, entry.skew.get(loops[n], 0) if n >= 0 else 0) for n, surely in axes or [(-1, False)]]
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,10 @@ class Library:
     def uses(self, type_name: str) -> bool:
         shared = (array for plan in self.kernels for array in plan.kernel.shared)
         return type_name in self.type_names or type_name in self.words or any(a.type == type_name for a in shared)
+
+    @property
+    def skews(self) -> bool:
+        return any(entry.skew for plan in self.kernels for entry in plan.entries)
 
     @property
     def has_teams(self) -> bool:

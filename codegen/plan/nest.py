@@ -45,7 +45,6 @@ class Nest(Blocking):
     levels: tuple[Level, ...]  # the fastest first
     threads: int | None  # in a block; None if occupancy decides
     march: March | None = None
-    in_block: int = 0  # how many of the levels a block's shape gives
 
     @property
     def spans(self) -> dict[str, int]:
@@ -67,7 +66,6 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
     points = shape.spans
     order = settings.block_order or problem.order
     levels = [Level(loop, "fixed", block[loop]) for loop in problem.order if block.get(loop, 1) > 1]
-    shape = replace(shape, in_block=len(levels))
 
     panels = {}
     for loop, length in (settings.panel or {}).items():

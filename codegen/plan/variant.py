@@ -47,6 +47,7 @@ class Variant:
     skew: Skew
     march: March | None
     staged: dict[str, Staged]
+    block: dict[str, int]  # threads by loop, unless they are any consecutive ones or policies decide
     max_points: int | None = None  # of the box
 
     @property
@@ -68,8 +69,8 @@ class Variant:
     @property
     def block_levels(self) -> dict[str, int | None]:
         """For each loop, the level that counts a block's threads along it."""
-        levels = self.nest.levels[: self.nest.in_block] if isinstance(self.nest, Nest) else ()
-        return dict.fromkeys(self.nest.points) | {level.loop: number for number, level in enumerate(levels)}
+        loops = [loop for loop in self.nest.points if self.block.get(loop, 1) > 1]
+        return dict.fromkeys(self.nest.points) | {loop: number for number, loop in enumerate(loops)}
 
     def ahead(self, tile: Tile) -> Box | None:
         """What a march prefetches of a tile's array."""
@@ -198,6 +199,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         skew=skew,
         march=choice.march,
         staged=staged,
+        block={} if settings.mapped else choice.block,
     )
 
 
