@@ -153,7 +153,8 @@ def halo_pack(roof: float) -> Result:
     regions = [field[tuple(spans[step] for step in way)].permute(2, 1, 0) for way in directions for field in fields]
     expected = torch.cat([region.flatten() for region in regions])
     buffer = torch.empty_like(expected)
-    ours = milliseconds(checked(library.batch.plan_pack(fields, buffer, width), buffer, expected, 0))
+    plan = library.batch.plan_pack(fields, buffer, width)
+    ours = milliseconds(checked(plan, buffer, expected, 0))
     variant, runtime = library.last_variant(), ctypes.CDLL(str(BUILD / "pitched.so"))
 
     def one_by_one() -> None:

@@ -14,6 +14,7 @@ from codegen.plan.schedule import SMALL_BOX
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel
+from codegen.spec.transfers import COMPANIONS
 from codegen.spec.values import MAX_RANK
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, VENDORS
 
@@ -77,6 +78,7 @@ def _environment() -> Environment:
     environment.globals.update(
         archs=ARCHS,
         dtypes=DTYPES,
+        companions=COMPANIONS,
         engine_threads=ENGINE_THREADS,
         max_axes=MAX_RANK,
         words=WORDS,

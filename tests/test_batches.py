@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,27 @@ def test_many_regions_in_one_launch(any_machine):
         dst(memory)[...] = src(source)
     any_machine.call(library.batch, *([view(memory) for memory, view in side] for side in (targets, sources)))
     assert all((memory == wanted).all() for (memory, _), wanted in zip(targets, expected, strict=True))
+
+
+def test_a_plan_is_refused_exactly_if_one_copy_touches_what_another_writes(host):
+    batch, rng, a, verdicts = host.load(TRANSFERS).batch, random.Random(0), np.zeros((9, 10, 11), np.int16), []
+    for _ in range(1500):
+        shapes = [[rng.randint(1, 3) for _ in a.shape] for _ in range(rng.randint(1, 5))]
+
+        def somewhere(shape):
+            steps = [rng.choice([1, 1, 1, 2]) for _ in shape]
+            starts = [rng.randint(0, n - (m - 1) * step - 1) for n, m, step in zip(a.shape, shape, steps, strict=True)]
+            return tuple(slice(at, at + m * step, step) for at, m, step in zip(starts, shape, steps, strict=True))
+
+        dsts, srcs = ([somewhere(shape) for shape in shapes] for _ in range(2))
+        written, read = np.zeros((2, *a.shape), int)
+        for dst, src in zip(dsts, srcs, strict=True):
+            written[dst] += 1
+            read[src] = 1
+        verdicts.append((written + read * (written > 0)).max() > 1)
+        with pytest.raises(LaunchError, match="race") if verdicts[-1] else nullcontext():
+            batch.plan([a[dst] for dst in dsts], [a[src][:: rng.choice([1, -1])] for src in srcs])
+    assert 300 < sum(verdicts) < 1200
 
 
 def filled(shape, widths, neighbours, walls):

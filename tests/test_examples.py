@@ -84,6 +84,17 @@ def test_the_self_test_finds_a_wrong_variant(folder):
     assert "FAILED  laplace: differs" in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False).stdout
 
 
+@pytest.mark.parametrize("example", [ROOT / "examples" / "stencils.toml"])
+def test_nvcc_keeps_vectors_whole(folder):
+    need("nvcc")
+    ptx = run("nvcc", "-std=c++17", "-arch=sm_90", "-ptx", "-o", "/dev/stdout", "stencils.cu", cwd=folder).stdout
+    kernels = [text for text in ptx.split(".entry ")[1:] if re.match(r"\w*(vector|skewed)16", text)]
+    assert len(kernels) > 6
+    for text in kernels:
+        assert re.search(r"ld\.global\.nc\.v[24]", text)
+        assert "st.global.v2.b64" in text
+
+
 def example_library(machine, name):
     return machine.load(ROOT / "examples" / f"{name}.toml")
 

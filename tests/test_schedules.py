@@ -1,7 +1,8 @@
 """Seeded random kernels, schedules, boxes, strides and alignments, against NumPy."""
 
+import ctypes
 import math
-import os
+import mmap
 import random
 import re
 from collections import Counter
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from support import ROOT, aligned, kernel, strided
+from support import ROOT, aligned, emitted, kernel, strided
 
 from codegen import Ghosted
 
@@ -72,7 +73,11 @@ class Case:
             keys["loop_block"] = points
             often -= {"march"} if skew.get(marched, 0) * points[marched] % width else set()
         if "march" in often:
-            keys |= {"march": {marched: points[marched] * rng.choice([1, 2, 5])}, "prefetch": rng.randrange(3)}
+            steps = rng.choice([1, 2, 5])
+            keys |= {
+                "march": {marched: points[marched] * steps},
+                "prefetch": rng.randrange(steps) * ("loop_block" in keys),
+            }
         if "cache" in often:
             keys |= {"cache": {"visits": "'streaming'"}, "loop_block": points | {lead: max(points[lead], 2)}}
             keys["loop_block"] = points if math.prod(points.values()) > 1 else keys["loop_block"]
@@ -188,7 +193,7 @@ def test_every_point_once_and_nothing_else(machine, seed):
     [("skew", "skewed16"), ("march", "tiled"), ("cache", "tiled"), ("staging", "staged"), ("turned", "staged")],
 )
 def test_every_point_once_with_each_feature(machine, feature, variant):
-    rng = random.Random(f"{feature} {machine.backend} {machine.source} {os.environ.get('SEED', '')}")
+    rng = random.Random(f"{feature} {machine.backend} {machine.source}")
     cases = [Case.draw_with(rng, number, feature) for number in range(8)]
     library = machine.load("".join(case.toml() for case in cases))
     ran = Counter(trial(machine, library, case, rng)[0] for case in cases for _ in range(40))
@@ -212,6 +217,25 @@ def test_arrays_that_are_misaligned_against_each_other_are_peeled(machine):
     machine.call(library.scale, [(0, 99)], a=a, b=b, s=2)
     assert a.tolist() == list(range(0, 198, 2))
     assert library.last_variant() == "peeled"
+
+
+def test_vectors_stay_inside_an_array_that_is_far_shorter_than_the_box(host):
+    library = host.load(
+        kernel("v(i, j) = i < u.end(0) ? u(i, j) : 0;", {"u": "in float[:,:]", "v": "out float[:,:]"}, "ij")
+    )
+    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    memory = np.frombuffer(pages, np.float32)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + mmap.PAGESIZE), mmap.PAGESIZE, 0) == 0
+    u, v = memory[: mmap.PAGESIZE // 4][-32:].reshape(4, 8).T, aligned(256, np.float32).reshape(4, 64).T
+    u[...] = 3
+    library.k([(0, 64), (1, 3)], u, v)
+    assert (library.last_variant(), v[:, 1:3].sum()) == ("vector16", 48)
+
+
+def test_a_wide_stencil_is_not_given_a_skew_that_it_cannot_take(tmp_path):
+    body = "if (u(i, j) + u(i, j+1) > u(i-31, j-31) + u(i+31, j+31)) flag(0) = 1;"
+    source = emitted(tmp_path, kernel(body, {"u": "in float[:,:]", "flag": "out int[:]"}, "ij")) / "spec.cu"
+    assert "skewed" not in source.read_text()
 
 
 def test_planes_too_large_for_the_cache_are_walked_in_panels(machine):

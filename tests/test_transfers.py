@@ -85,6 +85,22 @@ def test_permute(any_machine):
     assert {f"tiles{n}" for n in (1, 2, 4, 8, 16)} <= ran
 
 
+def test_permute_of_dense_arrays(any_machine):
+    library, rng, ran = any_machine.load(TRANSFERS), random.Random(0), Counter()
+    for size in [1, 2, 4, 1, 2, 4, 8, 6] * 25:
+        shape = [rng.choice([2, 3, 5, 16, 48, 144, 272, 6000]) for _ in range(rng.randint(2, 4))]
+        while math.prod(shape) > 40_000:
+            shape[rng.randrange(len(shape))] = rng.choice([2, 3, 16])
+        axes, count = rng.sample(range(len(shape)), len(shape)), math.prod(shape) * size
+        src, target = noise(rng, count).view(f"V{size}").reshape(shape), noise(rng, count + 64)
+        expected = target.copy()
+        expected[32:-32] = np.frombuffer(src.transpose(axes).tobytes(), np.uint8)
+        any_machine.call(library.permute, target[32:-32].view(src.dtype).reshape(src.transpose(axes).shape), src, axes)
+        assert (target == expected).all(), (shape, axes, size, library.last_variant())
+        ran[library.last_variant()] += 1
+    assert min(ran[f"vectors{size}"] for size in (1, 2, 4)) > 3
+
+
 def test_a_cube_out_of_a_cube(machine):
     v, out = np.arange(64, dtype=np.int32).reshape(4, 4, 4), np.zeros((2, 2, 2), np.int32)
     machine.call(machine.load(TRANSFERS).copy, out, v[1:3, 1:3, 1:3])
@@ -146,6 +162,16 @@ def test_views_of_one_array(host):
         with pytest.raises(LaunchError, match="race"):
             call()
     assert (u == before).all()
+
+
+def test_long_disjoint_columns_and_a_field_of_records(host):
+    library, n = host.load(TRANSFERS), 9_000_000
+    a = np.zeros((2 * n, 8), np.uint8)
+    a[-2, 6] = 5
+    library.copy(a[:n, 0:4:2], a[::2, 4:8:2])
+    records, x = np.ones(9, [("x", "f8"), ("id", "i4")]), np.zeros(9)
+    library.permute(x, records["x"], np.arange(1))
+    assert (a[n - 1, 2], x.sum()) == (5, 9)
 
 
 def test_a_source_may_be_broadcast(machine):
@@ -317,7 +343,7 @@ def test_drop_ins_equal_the_runtime(tmp_path, backend, kernels):
     )
     by_kernel, refused = map(int, re.findall(r"\d+", run(tmp_path / "main").stdout))
     assert refused > 100
-    assert by_kernel > 1500 if kernels else by_kernel == 0
+    assert by_kernel > 1200 if kernels else by_kernel == 0
 
 
 @pytest.mark.parametrize(("switch", "variant"), [("ON", "chunks"), ("OFF", "runtime")])

@@ -75,12 +75,13 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
             raise settings.refuse("panel", cause, "round it, or set 'block' and 'loop_block' too")
         panels[loop] = Level(loop, "fixed", length // covered)
     if settings.panel is None and settings.block_order is None:
-        panels = _cache_panel(problem, points)
+        panels = _cache_panel(problem, shape.points)
 
     levels += [panels.get(loop, Level(loop, "rest")) for loop in order]
     levels += [Level(loop, "rest") for loop in order if loop in panels]
     if math.prod([*points.values(), *(level.size for level in levels if level.kind == "fixed")]) > 1 << 26:
-        raise settings.refuse("panel", "a panel has more than 2^26 points", "make it smaller")
+        key, what = ("panel", "a panel") if settings.panel else ("block", "a block")
+        raise settings.refuse(key, f"{what} covers more than 2^26 points", "make it smaller")
     return replace(shape, levels=tuple(levels), threads=None if settings.auto_block else shape.threads)
 
 

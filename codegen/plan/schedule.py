@@ -50,6 +50,9 @@ def choose(problem: Problem, settings: Settings) -> list[Choice]:
         "general", points, settings.threads(USUAL_THREADS), (reason,), fast=False, block=settings.fixed_block
     )
     if not problem.kernel.arrays:
+        for key in ("skew", "march"):
+            if getattr(settings, key):
+                raise settings.refuse(key, f"'{key}' is about arrays, and this kernel has none", "leave it out")
         return [general]
     fast = _fast_choices(problem, settings)
     largest = {loop: max(choice.points[loop] for choice in fast) for loop in problem.order} | {problem.lead: 1}
@@ -70,6 +73,8 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
 
     def choice(vector_bytes: int, skew: dict[str, int] | None = None) -> Choice:
         points = given or _default_points(problem, settings, vector_bytes // element, skew or {})
+        if settings.streamed and not given and math.prod(points.values()) == 1:  # a hint needs a tile
+            points |= {problem.lead: 2}
         many = problem.registers(points) > _MANY_REGISTERS
         name = "skewed" if skew else "vector" if vector_bytes else "mapped" if settings.mapped else "tiled"
         chosen = Choice(
@@ -116,8 +121,9 @@ def _skew_pays(problem: Problem, settings: Settings) -> bool:
     rows = problem.order[1:2]
     if not rows or rows[0] not in problem.reuse or rows[0] in (settings.march or {}):
         return False
-    alike = all(rows[0] in part.loops and problem.size(part.array.name) == 4 for part in problem.vectorisable)
-    return alike and problem.registers(_points(problem, {problem.lead: 4, rows[0]: 2})) <= _budget(settings)
+    least, parts = _points(problem, {problem.lead: 4, rows[0]: 2}), problem.vectorisable
+    alike = all(rows[0] in part.loops and problem.size(part.array.name) == 4 and fits(part, least) for part in parts)
+    return alike and problem.registers(least) <= _budget(settings)
 
 
 def _march(problem: Problem, settings: Settings, points: dict[str, int], vector_bytes: int) -> March | None:
@@ -135,7 +141,8 @@ def _staged_choice(problem: Problem, settings: Settings) -> Choice | None:
     across = {
         part.array.name: loop
         for part in stageable(problem)
-        if problem.lead in part.loops
+        if part.mostly_read
+        and problem.lead in part.loops
         and (loop := part.loops[part.array.axes_fastest_first[0]]) not in (None, problem.lead)
     }
     wanted = settings.staging or (

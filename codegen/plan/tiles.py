@@ -12,6 +12,7 @@ from codegen.plan.boxes import Box, hull, merge
 from codegen.plan.footprint import Footprint
 
 Cell = tuple[int, ...]
+MAX_UNROLLED_POINTS = 64
 MAX_TILE_CELLS = 4096  # of the enclosing box, most of which the compiler drops
 
 

@@ -47,10 +47,13 @@ class TransferPlan:
 _WORDS = tuple(Mover("words", f"every address, pitch and width is a multiple of {n}", n) for n in WORDS)
 _CHUNKS = Mover("chunks", "long rows are misaligned, so their ends are peeled and the rest moves 16 bytes at a time")
 _TILES = tuple(Mover("tiles", f"the contiguous axis changes, and elements are words of {n}", n) for n in WORDS)
+_VECTORS = tuple(
+    Mover("vectors", f"the contiguous axis changes, and rows of {n}-byte elements are aligned", n) for n in WORDS[:3]
+)
 _MOVERS = {
     "copy3d": (*_WORDS, _CHUNKS),
     "fill3d": (*_WORDS, _CHUNKS),
-    "permute": (*_WORDS, _CHUNKS, *_TILES),
+    "permute": (*_WORDS, _CHUNKS, *_TILES, *_VECTORS),
     "copy_batch": (Mover("batch", "a plan is run"),),
     "reduce_copy": (
         Mover("vector", "the destinations are aligned alike"),

@@ -11,12 +11,11 @@ from codegen.plan.footprint import Footprint
 from codegen.plan.mapping import Mapping
 from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
+from codegen.plan.refusals import check_honoured
 from codegen.plan.schedule import Choice
 from codegen.plan.settings import Settings
 from codegen.plan.staging import Staged, plan_staging
-from codegen.plan.tiles import March, Skew, Tile, fits, plan_tile
-
-MAX_UNROLLED_POINTS = 64
+from codegen.plan.tiles import MAX_UNROLLED_POINTS, March, Skew, Tile, fits, plan_tile
 
 
 @dataclass(frozen=True)
@@ -87,10 +86,6 @@ class Variant:
             )
             found[name] = [0 if axis == along_rows else max(-begin, end - 1) for axis, (begin, end) in enumerate(box)]
         return {name: reach for name, reach in found.items() if any(reach) and name not in self.staged}
-
-    @property
-    def streams(self) -> bool:
-        return any(tile.streamed for tile in self.tiles.values())
 
     @property
     def mapped(self) -> bool:
@@ -166,15 +161,11 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         for part, (name, width) in zip(parts, widths.items(), strict=True)
     }
 
-    widest = max((tile.width * problem.size(name) for name, tile in tiles.items() if tile.width > 1), default=0)
-    if choice.fast and settings.vector_bytes and widest != settings.vector_bytes:
-        raise settings.refuse("vector_bytes", *_why_no_vectors(problem, choice))
     if choice.fast:
-        _check_march(problem, settings, choice, unrolled)
-        _check_skew(problem, settings, choice, skew)
-        _check_hints(settings, choice, tiles)
+        check_honoured(problem, settings, choice, tiles, skew)
 
-    peel = Peel(leader, widths[leader.array.name], anchor) if leader and widest else None
+    wide = any(tile.width > 1 for tile in tiles.values())
+    peel = Peel(leader, widths[leader.array.name], anchor) if leader and wide else None
     covered = {loop: count * choice.block.get(loop, 1) for loop, count in choice.points.items()}
     staged = plan_staging(problem, settings, choice.staging, covered)
     in_memory = [
@@ -210,48 +201,3 @@ def _width(problem: Problem, choice: Choice, part: Footprint) -> int:
     remainders = [remainder for loop, remainder in choice.skew.items() if loop not in part.loops]
     elements = max(choice.vector_bytes // problem.size(part.array.name), 1)
     return math.gcd(choice.points[problem.lead], elements, *remainders)
-
-
-def _check_march(problem: Problem, settings: Settings, choice: Choice, unrolled: bool) -> None:
-    if (march := choice.march) is None:
-        return
-    if march.loop == problem.lead:
-        cause = f"threads run along '{march.loop}', so none can march along it"
-        raise settings.refuse("march", cause, "name another loop, or leave it out")
-    if march.length % (step := choice.points[march.loop]):
-        raise settings.refuse("march", f"{march.length} points are no multiple of a step of {step}", "round them")
-    if not unrolled:
-        raise settings.refuse(
-            "march", "a step of a march is unrolled", f"keep loop_block to {MAX_UNROLLED_POINTS} points"
-        )
-
-
-def _check_skew(problem: Problem, settings: Settings, choice: Choice, skew: Skew) -> None:
-    for loop, remainder in skew.remainders.items():
-        if loop == problem.lead or remainder >= skew.width:
-            cause = f"a vector of {problem.instance.name} has {skew.width} elements along '{problem.lead}'"
-            raise settings.refuse("skew", cause, "give smaller remainders, of the other loops' strides", loop)
-        if choice.march and choice.march.loop == loop and skew.shift([(loop, choice.points[loop])]):
-            cause = f"a step of {choice.points[loop]} points along '{loop}' would change the rows' alignment"
-            raise settings.refuse("skew", cause, "lengthen it in 'loop_block', or leave 'march' out", loop)
-
-
-def _check_hints(settings: Settings, choice: Choice, tiles: dict[str, Tile]) -> None:
-    for name in settings.streamed:
-        if name not in tiles or name in choice.staging:
-            cause = f"a hint is for an array that moves between memory and a register tile, and '{name}' does not"
-            raise settings.refuse("cache", cause, "give a thread several points, or leave it out", name)
-
-
-def _why_no_vectors(problem: Problem, choice: Choice) -> tuple[str, str]:
-    start = f"{problem.instance.name} cannot use accesses of {choice.vector_bytes} bytes"
-    if not problem.vectorisable:
-        cause = f"no array is proved to be contiguous along '{problem.lead}' at constant offsets"
-        return f"{start}: {cause}", "leave vector_bytes out"
-    if all(problem.size(part.array.name) >= choice.vector_bytes for part in problem.vectorisable):
-        return f"{start}: a vector needs two elements or more", "raise vector_bytes, or set it to false"
-    return (
-        f"{start} with {choice.points[problem.lead]} of a thread's {math.prod(choice.points.values())} points"
-        f" along '{problem.lead}'",
-        f"let them fill whole vectors of two elements or more, and keep to {MAX_UNROLLED_POINTS} points",
-    )

@@ -55,7 +55,7 @@ class Message(ctypes.Structure):
 def any_array(array: Array) -> AnyArray:
     if len(array.shape) > MAX_RANK:
         raise Unusable(f"has {len(array.shape)} axes, but may have {MAX_RANK}")
-    strides = (ctypes.c_int64 * MAX_RANK)(*(stride * array.itemsize for stride in array.strides))
+    strides = (ctypes.c_int64 * MAX_RANK)(*array.byte_strides)
     return AnyArray(array.address, array.itemsize, len(array.shape), tuple(array.shape), strides)
 
 

@@ -12,11 +12,19 @@ import numpy as np
 class Array(NamedTuple):
     address: int
     shape: Sequence[int]
-    strides: Sequence[int]  # in elements
+    byte_strides: Sequence[int]
     dtype: str  # as NumPy names it
     writable: bool
     device: int | None  # None in host memory
     itemsize: int
+
+    @property
+    def strides(self) -> list[int]:
+        """In elements."""
+        if any(stride % self.itemsize for stride in self.byte_strides):
+            cause = f"has the strides {tuple(self.byte_strides)}, which are not multiples of its {self.itemsize} bytes"
+            raise Unusable(f"{cause}; copy it")
+        return [stride // self.itemsize for stride in self.byte_strides]
 
 
 class Unusable(Exception):
@@ -28,12 +36,6 @@ def _name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")  # a foreign byte order shows, and so matches nothing
 
 
-def _in_elements(strides: Sequence[int], size: int) -> list[int]:
-    if any(stride % size for stride in strides):
-        raise Unusable(f"has the strides {tuple(strides)}, which are not multiples of its {size} bytes; copy it")
-    return [stride // size for stride in strides]
-
-
 def _is_from(module: str, kind: str, value: object) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
 
@@ -43,18 +45,18 @@ def describe(value: Any) -> Array:
         if value.dtype.hasobject:
             raise Unusable("holds Python objects; pass an array of numbers")
         address, read_only = value.__array_interface__["data"]
-        strides = _in_elements(value.strides, value.itemsize or 1)
-        return Array(address, value.shape, strides, _name(value.dtype), not read_only, None, value.itemsize)
+        return Array(address, value.shape, value.strides, _name(value.dtype), not read_only, None, value.itemsize or 1)
     if _is_from("torch", "Tensor", value):
         if not (value.is_cuda or value.is_cpu) or value.is_neg() or value.layout != sys.modules["torch"].strided:
             raise Unusable("is not a plain strided tensor on the CPU or a GPU")
         device = value.get_device() if value.is_cuda else None
-        return Array(
-            value.data_ptr(), value.shape, value.stride(), _name(value.dtype), True, device, value.element_size()
-        )
+        size = value.element_size()
+        strides = [stride * size for stride in value.stride()]
+        return Array(value.data_ptr(), value.shape, strides, _name(value.dtype), True, device, size)
     if _is_from("cupy", "ndarray", value):
-        strides = _in_elements(value.strides, value.itemsize)
-        return Array(value.data.ptr, value.shape, strides, _name(value.dtype), True, value.device.id, value.itemsize)
+        return Array(
+            value.data.ptr, value.shape, value.strides, _name(value.dtype), True, value.device.id, value.itemsize
+        )
     raise Unusable(f"is a {type(value).__name__}; pass a NumPy, PyTorch or CuPy array")
 
 

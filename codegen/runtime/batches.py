@@ -3,7 +3,7 @@
 import ctypes
 import math
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from codegen.errors import LaunchError
@@ -84,7 +84,7 @@ class Batch(Mover):
 
     def _halo(self, fields: dict[str, Array], width: Width, neighbours: int, walls: Walls) -> list[Any]:
         rank = min([_HALO_AXES, *(len(field.shape) for field in fields.values())])
-        widths = list(width) if isinstance(width, Sequence) else [width] * rank
+        widths = list(width) if isinstance(width, Iterable) else [width] * rank
         sides = [(axis, side) for axis in range(_HALO_AXES) for side in (-1, 1)]
         with self._about("the halo"):
             if len(widths) > _HALO_AXES or not isinstance(walls, Collection) or any(w not in sides for w in walls):

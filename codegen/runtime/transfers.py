@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from codegen.errors import LaunchError
 from codegen.runtime import abi
 from codegen.runtime.arrays import Array, Unusable, describe, element_bytes
@@ -67,7 +69,7 @@ class Permute(Mover):
         self._one_type(arrays, arrays)
         rank = len(arrays["src"].shape)
         with self._about("axes"):
-            if axes is not None and not (isinstance(axes, Sequence) and len(axes) == rank):
+            if axes is not None and np.shape(axes) != (rank,):
                 raise Unusable(f"is {axes!r}; list the {rank} axes of src")
             order = [abi.small_number(axis) for axis in (reversed(range(rank)) if axes is None else axes)]
         listed = (ctypes.c_int * rank)(*(axis + rank if axis < 0 else axis for axis in order))
@@ -102,6 +104,6 @@ def dense_order(array: Array) -> list[int] | None:
     """The axes of a dense array, the fastest first."""
     if 0 in array.shape:
         return []
-    axes = sorted((axis for axis, extent in enumerate(array.shape) if extent > 1), key=array.strides.__getitem__)
-    dense = [math.prod(array.shape[axis] for axis in axes[:count]) for count in range(len(axes))]
-    return axes if [array.strides[axis] for axis in axes] == dense else None
+    axes = sorted((axis for axis, extent in enumerate(array.shape) if extent > 1), key=array.byte_strides.__getitem__)
+    dense = [array.itemsize * math.prod(array.shape[axis] for axis in axes[:count]) for count in range(len(axes))]
+    return axes if [array.byte_strides[axis] for axis in axes] == dense else None

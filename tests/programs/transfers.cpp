@@ -25,6 +25,9 @@ int main() {
   CHECK(transfers_fill({f, {5}}, 1) == TRANSFERS_OK && f[4] == 1.0f && f[5] == 0);
   int64_t wide[1];
   CHECK(transfers_fill({wide, {1}}, INT64_MAX - 1) == TRANSFERS_OK && wide[0] == INT64_MAX - 1);
+  CHECK(transfers_fill({cube, {1}}, 0xdeadbeef) == TRANSFERS_OK && static_cast<unsigned>(cube[0]) == 0xdeadbeef);
+  uint64_t ones[1];
+  CHECK(transfers_fill({ones, {1}}, -1) == TRANSFERS_OK && ones[0] == UINT64_MAX);
   alignas(16) char pitched[2 * 32] = {};
   Point* const points = reinterpret_cast<Point*>(pitched);
   CHECK(transfers_fill({points, {2, 2}, transfers_bytes_t{}, {sizeof(Point), 32}}, Point{1, 2, 3}) == TRANSFERS_OK);
@@ -34,6 +37,11 @@ int main() {
   const transfers_span_t turned{cube, {4, 2}};
   CHECK(transfers_permute(turned, {v, {2, 4}}, {1, 0}) == TRANSFERS_OK && cube[1] == 2 && cube[4] == 1);
   CHECK(transfers_permute({v, {4, 2}}, turned, {0, 1, 2}) == TRANSFERS_INVALID_ARGUMENT);
+
+  const transfers_array_t untyped{cube, sizeof(int), 2, {4, 2}, nullptr};  // as C has it, for a rank known at run time
+  const std::vector<int> axes{1, 0};
+  CHECK(transfers_fill(untyped, &v[9]) == TRANSFERS_OK && cube[7] == 9);
+  CHECK(transfers_permute(untyped, {v, {2, 4}}, axes.data()) == TRANSFERS_OK && cube[1] == 2);
 
   float sum[5], again[5];
   CHECK(transfers_add({sum, again}, {f, f, f}, 5) == TRANSFERS_OK && again[4] == 3);
