@@ -37,17 +37,21 @@ float milliseconds(const Work& work, int calls) {
   return taken / calls;
 }
 
-// The median of samples of about a millisecond. A call that is far slower than that is timed once.
-template <class Work>
-float median(const Work& work) {
-  constexpr int samples = 5, most_calls = 50;
+// The medians of samples of about a millisecond, taken in turn. A call that is far slower than that is timed once.
+template <class Ours, class Theirs>
+void medians(const Ours& ours, const Theirs& theirs, float* result) {
+  constexpr int samples = 9, most_calls = 50;
   constexpr float enough = 1, slow = 5;
-  const float first = milliseconds(work, 1);
-  if (first > slow) return milliseconds(work, 1);
-  float times[samples];
-  for (float& time : times) time = milliseconds(work, std::clamp(static_cast<int>(enough / first), 2, most_calls));
-  std::sort(times, times + samples);
-  return times[samples / 2];
+  const float first[] = {milliseconds(ours, 1), milliseconds(theirs, 1)};
+  float times[2][samples];
+  for (int n = 0; n < 2 * samples; ++n) {
+    const int side = n % 2, calls = first[side] > slow ? 1 : std::clamp(static_cast<int>(enough / first[side]), 2, most_calls);
+    times[side][n / 2] = calls == 1 && n >= 2 ? times[side][0] : side ? milliseconds(theirs, calls) : milliseconds(ours, calls);
+  }
+  for (int side = 0; side < 2; ++side) {
+    std::sort(times[side], times[side] + samples);
+    result[side] = times[side][samples / 2];
+  }
 }
 
 extern "C" int runtime_copy(const Shape& shape, cudaStream_t stream) {
@@ -62,7 +66,6 @@ extern "C" int time_pitched(const Shape& shape, bool fill, float* times) {
   const auto ours = [&] { return fill ? transfers_cudaMemset3DAsync(p.dstPtr, byte, p.extent) : transfers_cudaMemcpy3DAsync(&p); };
   const auto theirs = [&] { return fill ? cudaMemset3DAsync(p.dstPtr, byte, p.extent) : cudaMemcpy3DAsync(&p); };
   if (!times) return ours();
-  times[0] = median(ours);
-  times[1] = median(theirs);
+  medians(ours, theirs, times);
   return cudaGetLastError();
 }

@@ -71,6 +71,10 @@ class Problem:
             )
         )
 
+    def loads(self, points: dict[str, int]) -> int:
+        """Of elements, by a thread's tiles."""
+        return sum(cells(part.loads, part, points) for part in self.tileable if fits(part, points))
+
     def registers(self, points: dict[str, int]) -> int:
         """What a thread's tiles take. The body needs some more."""
         return sum(

@@ -18,7 +18,7 @@ _MANY_REGISTERS = 48
 _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
-_MARCHING_REGISTERS = 128
+_CARRIED_PER_POINT = 2  # loads that a march must save
 _MARCH = 8  # points
 _WARP = 32
 _STAGED_ROWS = 4  # for each thread
@@ -75,7 +75,9 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
         points = given or _default_points(problem, settings, vector_bytes // element, skew or {})
         if settings.streamed and not given and math.prod(points.values()) == 1:  # a hint needs a tile
             points |= {problem.lead: 2}
-        many = problem.registers(points) > _MANY_REGISTERS
+        # Loads of single elements can wait for registers, so such a tile needs no more than two blocks leave it.
+        loose = not vector_bytes and not settings.places and math.prod(points.values()) >= _POINTS // 2
+        many = problem.registers(points) > _MANY_REGISTERS and not loose
         name = "skewed" if skew else "vector" if vector_bytes else "mapped" if settings.mapped else "tiled"
         chosen = Choice(
             name=f"{name}{vector_bytes or ''}",
@@ -84,7 +86,7 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
             reasons=(),
             vector_bytes=vector_bytes,
             block=settings.fixed_block,
-            blocks=1 if problem.reuse else None,
+            blocks=None if not problem.reuse else 2 if loose else 1,
             skew=skew or {},
             march=_march(problem, settings, points, vector_bytes),
         )
@@ -130,10 +132,11 @@ def _march(problem: Problem, settings: Settings, points: dict[str, int], vector_
     if settings.march is not None:
         return next((March(loop, length, settings.prefetch or 0) for loop, length in settings.march.items()), None)
     planes = problem.order[2:3]
-    heavy = vector_bytes and problem.registers(points) > _MARCHING_REGISTERS
-    if settings.places or not heavy or not planes or planes[0] not in problem.reuse:
+    if settings.places or not vector_bytes or not planes or points[planes[0]] >= _MARCH:
         return None
-    return March(planes[0], max(_MARCH, points[planes[0]]), int(settings.prefetch is None))
+    carried = 2 * problem.loads(points) - problem.loads(points | {planes[0]: 2 * points[planes[0]]})
+    pays = planes[0] in problem.reuse and carried >= _CARRIED_PER_POINT * math.prod(points.values())
+    return March(planes[0], _MARCH, prefetch=1) if pays else None
 
 
 def _staged_choice(problem: Problem, settings: Settings) -> Choice | None:
@@ -190,13 +193,13 @@ def _reasons(problem: Problem, settings: Settings, choice: Choice) -> Iterator[s
     if choice.skew:
         yield "rows that are not a whole number of vectors apart each start where they are aligned"
     if choice.march and settings.march is None:
-        yield f"so large a tile saves loads by marching along {choice.march.loop}, with its planes kept in registers"
+        yield f"marching along {choice.march.loop}, with planes kept in registers, saves many loads"
     if choice.staging and not settings.staging:
         yield f"a warp would read across the rows of {', '.join(choice.staging)}, so shared memory turns them"
     if settings.loop_block is None and (blocked := [loop for loop in problem.order[1:] if points[loop] > 1]):
         gain = "share inputs" if problem.reuse else "keep more loads in flight"
         yield f"neighbouring points along {' and '.join(blocked)} {gain}"
-    if "block" not in settings.places and problem.registers(points) > _MANY_REGISTERS:
+    if not settings.places and choice.threads < USUAL_THREADS:
         yield f"tiles of {problem.registers(points)} registers leave room for few threads, so blocks are small"
 
 
@@ -240,7 +243,7 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int, skew:
     if not loops:  # more points only keep more loads in flight, which a vector does already
         loops, limit = problem.order[1:2], _POINTS_WITHOUT_REUSE if along_lead <= 1 else 1
     limit = min(limit, _WORK // max(problem.facts.work, 1))
-    budget = _budget(settings)
+    budget = _budget(settings) * 3 // 4 if skew else _budget(settings)  # shifted rows need wider neighbours
     while math.prod(points.values()) * 2 <= limit:
         larger = [points | {loop: points[loop] * 2} for loop in loops if points[loop] < _POINTS_PER_LOOP]
         larger = [option for option in larger if all(length % option[loop] == 0 for loop, length in marched.items())]
