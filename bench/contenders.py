@@ -1,16 +1,19 @@
 """The libraries that are timed, and the check that each passes first."""
 
 import ctypes
+import shutil
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
 
 import codegen
-from bench.timing import ROOT, nvcc
+from bench.timing import BUILD, ROOT, nvcc
 
 Tensor = Any
+TUNED = ROOT / "bench" / "tuned"
 
 
 @cache
@@ -21,6 +24,20 @@ def peers(source: str) -> ctypes.CDLL:
 @cache
 def example(name: str) -> Any:
     return codegen.load(ROOT / "examples" / f"{name}.toml", "cuda")
+
+
+@cache
+def tuned(name: str) -> Any:
+    """The example with what `python -m bench.tune` found for it."""
+    return codegen.load(beside_its_tuning(name), "cuda")
+
+
+def beside_its_tuning(name: str) -> Path:
+    folder = BUILD / "tuned"
+    folder.mkdir(parents=True, exist_ok=True)
+    for found in TUNED.glob(f"{name}.tuned.toml"):
+        shutil.copy(found, folder)
+    return Path(shutil.copy(ROOT / "examples" / f"{name}.toml", folder))
 
 
 def call_peer(function: Any, size: int, arrays: dict[str, Tensor], block: tuple[int, int, int] = (1, 1, 1)) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from bench.contenders import call_peer, checked, example, first_index_fastest, peers, result
+from bench.contenders import call_peer, checked, example, first_index_fastest, peers, result, tuned
 from bench.timing import milliseconds
 from bench.workloads import Workload
 
@@ -22,8 +22,11 @@ def measure(workload: Workload, roof: float, *, with_torch: bool) -> dict[str, A
     def time(work: Callable[[], object]) -> float:
         return milliseconds(checked(work, workload.interior(arrays[workload.output]), expected))
 
-    library, views = example(workload.example), first_index_fastest(arrays)
-    ours = time(partial(getattr(library, workload.kernel), workload.box, **views, **workload.scalars))
+    library, values = example(workload.example), first_index_fastest(arrays) | workload.scalars
+    ours, best = (
+        time(partial(getattr(one, workload.kernel), workload.box, **values))
+        for one in (library, tuned(workload.example))
+    )
 
     times = {}
     for peer, blocks in (("plain", _LINES if workload.loops == 1 else _BLOCKS), ("cub", _LINES[:1])):
@@ -34,4 +37,4 @@ def measure(workload: Workload, roof: float, *, with_torch: bool) -> dict[str, A
         compiled = torch.compile(workload.formula, dynamic=False)
         torch.testing.assert_close(compiled(*inputs), expected, rtol=1e-4, atol=1e-4)
         times["torch.compile"] = milliseconds(partial(compiled, *inputs))
-    return result(ours, times, workload.bytes / roof, library.last_variant())
+    return result(ours, times, workload.bytes / roof, library.last_variant()) | {"tuned_ms": round(best, 5)}

@@ -6,7 +6,7 @@ import random
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -67,15 +67,21 @@ _RANDOM_SHAPES = 200
 _MOST_BYTES = 3 << 30  # of one side, with its padding
 
 
+@cache
+def drop_ins() -> ctypes.CDLL:
+    folder = BUILD / "transfers"
+    output.write(folder, "transfers", generate(ROOT / "examples" / "transfers.toml")[1], force=True)
+    sources = ROOT / "bench" / "pitched.cu", folder / "transfers.cu"
+    library = ctypes.CDLL(str(nvcc("pitched.so", "-shared", "-Xcompiler", "-fPIC", f"-I{folder}", *sources)))
+    library.transfers_last_variant.restype = ctypes.c_char_p
+    return library
+
+
 class Pitched:
     """Times the drop-ins from C++, where a call costs what it does in a program."""
 
     def __init__(self) -> None:
-        folder = BUILD / "transfers"
-        output.write(folder, "transfers", generate(ROOT / "examples" / "transfers.toml")[1], force=True)
-        sources = ROOT / "bench" / "pitched.cu", folder / "transfers.cu"
-        self.library = ctypes.CDLL(str(nvcc("pitched.so", "-shared", "-Xcompiler", "-fPIC", f"-I{folder}", *sources)))
-        self.library.transfers_last_variant.restype = ctypes.c_char_p
+        self.library = drop_ins()
         self.memory = torch.randint(256, (2, _MOST_BYTES), dtype=torch.uint8, device="cuda")
 
     def measure(self, shape: Shape, roof: float, *, fill: bool) -> Result:
@@ -155,7 +161,7 @@ def halo_pack(roof: float) -> Result:
     buffer = torch.empty_like(expected)
     plan = library.batch.plan_pack(fields, buffer, width)
     ours = milliseconds(checked(plan, buffer, expected, 0))
-    variant, runtime = library.last_variant(), ctypes.CDLL(str(BUILD / "pitched.so"))
+    variant, runtime = library.last_variant(), drop_ins()
 
     def one_by_one() -> None:
         address, stream = buffer.data_ptr(), ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)

@@ -26,6 +26,10 @@ class Workload:
     halo: int = 0
 
     @property
+    def entry(self) -> str:
+        return self.name if self.dtype.is_floating_point else self.kernel
+
+    @property
     def box(self) -> list[tuple[int, int]]:
         return [(self.halo, self.halo + self.size)] * self.loops
 
@@ -83,6 +87,8 @@ def _wave25(u: Tensor, prev: Tensor, speed: Tensor) -> Tensor:
     return 2 * centre - before + velocity * lap
 
 
+# Further sizes, by the number of loops.
+OTHER_SIZES = {1: (2**18, 100_000_007), 3: (64, 301)}
 _STAR = {"centre": 0.4, "side": 0.1}
 _WAVE = ("u", "prev", "speed", "next")
 

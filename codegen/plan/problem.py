@@ -75,11 +75,11 @@ class Problem:
         """Of elements, by a thread's tiles."""
         return sum(cells(part.loads, part, points) for part in self.tileable if fits(part, points))
 
-    def registers(self, points: dict[str, int]) -> int:
+    def registers(self, points: dict[str, int], *, stores: bool = True) -> int:
         """What a thread's tiles take. The body needs some more."""
         return sum(
             cells(boxes, part, points) * math.ceil(self.size(part.array.name) / 4)
             for part in self.tileable
             if fits(part, points)
-            for boxes in (part.loads, part.writes)
+            for boxes in (part.loads, part.writes if stores else ())
         )

@@ -19,6 +19,7 @@ _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
 _CARRIED_PER_POINT = 2  # loads that a march must save
+_WORTH_DOUBLING = 0.92  # of the accesses for each point, at most
 _MARCH = 8  # points
 _WARP = 32
 _STAGED_ROWS = 4  # for each thread
@@ -136,7 +137,8 @@ def _march(problem: Problem, settings: Settings, points: dict[str, int], vector_
         return None
     carried = 2 * problem.loads(points) - problem.loads(points | {planes[0]: 2 * points[planes[0]]})
     pays = planes[0] in problem.reuse and carried >= _CARRIED_PER_POINT * math.prod(points.values())
-    return March(planes[0], _MARCH, prefetch=1) if pays else None
+    room = problem.registers(points, stores=False) <= _budget(settings) * 7 // 8  # for the loop's own
+    return March(planes[0], _MARCH, prefetch=1) if pays and room else None
 
 
 def _staged_choice(problem: Problem, settings: Settings) -> Choice | None:
@@ -250,6 +252,12 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int, skew:
         costs = [(problem.registers(option), option) for option in larger]
         registers, best = min(costs, key=lambda cost: cost[0], default=(budget + 1, points))
         if registers > budget or not all(fits(part, best) or not fits(part, points) for part in problem.tileable):
+            break
+        if (
+            problem.reuse
+            and math.prod(points.values()) >= _POINTS_WITHOUT_REUSE
+            and registers > 2 * problem.registers(points) * _WORTH_DOUBLING
+        ):
             break
         points = best
     return points

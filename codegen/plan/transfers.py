@@ -18,7 +18,6 @@ class Mover:
     runs_when: str
     word: int = 0  # bytes
     threads: int = USUAL_THREADS
-    blocks_per_sm: int | None = None  # that its registers must leave room for
 
     @property
     def name(self) -> str:
@@ -55,7 +54,7 @@ _MOVERS = {
     "copy3d": (*_WORDS, _CHUNKS),
     "fill3d": (*_WORDS, _CHUNKS),
     "permute": (*_WORDS, _CHUNKS, *_TILES, *_VECTORS),
-    "copy_batch": (Mover("batch", "a plan is run", blocks_per_sm=6),),
+    "copy_batch": (Mover("batch", "a plan is run"),),
     "reduce_copy": (
         Mover("vector", "the destinations are aligned alike"),
         Mover("elements", "the destinations are misaligned against each other"),

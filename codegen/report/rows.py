@@ -17,7 +17,7 @@ from codegen.report.coalescing import coalescing
 from codegen.report.occupancy import Occupancy, best_block, occupancy
 from codegen.report.resources import Resources, compile_resources, find
 from codegen.runtime.build import require_compiler
-from codegen.targets import CUDA, MAX_THREADS_PER_BLOCK, Arch
+from codegen.targets import MAX_THREADS_PER_BLOCK, Arch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars:
                     arch=arch.name,
                     runs_when=(mover.runs_when,),
                     threads=mover.threads,
-                    launch_bounds=tuple(filter(None, (mover.threads, arch.vendor == CUDA and mover.blocks_per_sm))),
+                    launch_bounds=(mover.threads,),
                     **_figures(arch, used, mover.threads, 0),
                 )
 
