@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.library import Library
+from codegen.plan.problem import SHORT_ROW
 from codegen.plan.schedule import SMALL_BOX
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.spec.dtypes import DTYPES
@@ -87,6 +88,7 @@ def _environment() -> Environment:
         resume_lines=_RESUME,
         usual_threads=USUAL_THREADS,
         vendors=VENDORS,
+        short_row=SHORT_ROW,
         small_box=SMALL_BOX,
         standard_headers=_standard_headers,
     )

@@ -10,6 +10,8 @@ from codegen.plan.footprint import Footprint
 from codegen.plan.tiles import cells, fits
 from codegen.spec.model import Instance, Kernel
 
+SHORT_ROW = 16  # points
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -44,6 +46,16 @@ class Problem:
         return self.order[0]
 
     @cached_property
+    def short_rows(self) -> int:
+        """The extent along the lead, if an array fixes it below that of a row that fills a warp's accesses. Else 0."""
+        extents = [
+            part.array.extents[part.loops.index(self.lead)]
+            for part in self.footprints.values()
+            if self.lead in part.loops
+        ]
+        return min((extent for extent in extents if extent and extent < SHORT_ROW and self.order[1:]), default=0)
+
+    @cached_property
     def tileable(self) -> tuple[Footprint, ...]:
         """The arrays that a thread may keep in registers."""
         return tuple(
@@ -66,7 +78,9 @@ class Problem:
             for loop in self.order[1:]
             for two in [one | {loop: 2}]
             if any(
-                part.reach(loop) and fits(part, two) and cells(part.loads, part, two) < 2 * cells(part.loads, part, one)
+                (part.reach(loop) or (loop not in part.loops and self.lead in part.loops))
+                and fits(part, two)
+                and cells(part.loads, part, two) < 2 * cells(part.loads, part, one)
                 for part in self.tileable
             )
         )

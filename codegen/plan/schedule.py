@@ -15,12 +15,13 @@ from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYT
 SMALL_BOX = 1 << 19  # points
 _THREADS_WITH_MANY_REGISTERS = 128
 _MANY_REGISTERS = 48
+_LOOSE_REGISTERS = 160
 _POINTS = 16
 _POINTS_PER_LOOP = 8
 _POINTS_WITHOUT_REUSE = 4
 _CARRIED_PER_POINT = 2  # loads that a march must save
 _WORTH_DOUBLING = 0.92  # of the accesses for each point, at most
-_MARCH = 8  # points
+_MARCH = 6  # points
 _WARP = 32
 _STAGED_ROWS = 4  # for each thread
 _WORK = 24_000  # syntax nodes in a thread's unrolled points
@@ -34,7 +35,7 @@ class Choice:
     reasons: tuple[str, ...]
     vector_bytes: int = 0
     fast: bool = True
-    small: dict[str, int] = field(default_factory=dict)  # if only for small boxes: the tile that it spares them
+    small: bool = False  # only for boxes that are small, or have short rows
     vectors: Literal["all", "one"] = "all"  # one array can always be aligned, by peeling its rows
     block: dict[str, int] = field(default_factory=dict)  # threads by loop, unless they are any consecutive ones
     blocks: int | None = None  # on an SM, which the compiler is told are enough
@@ -56,10 +57,9 @@ def choose(problem: Problem, settings: Settings) -> list[Choice]:
                 raise settings.refuse(key, f"'{key}' is about arrays, and this kernel has none", "leave it out")
         return [general]
     fast = _fast_choices(problem, settings)
-    largest = {loop: max(choice.points[loop] for choice in fast) for loop in problem.order} | {problem.lead: 1}
-    if not settings.binds_tiles and max(largest.values()) > 1:
-        reason = "a small box cannot fill the GPU with tiles, and would wait for its partial ones"
-        fast.insert(0, replace(general, name="small", reasons=(reason,), fast=True, small=largest))
+    if not settings.binds_tiles and any(choice.points[loop] > 1 for choice in fast for loop in problem.order[1:]):
+        reason = "a small box cannot fill the GPU with tiles, and tiles would spread a warp over short rows"
+        fast.insert(0, replace(general, name="small", reasons=(reason,), fast=True, small=True))
     return [*fast, general]
 
 
@@ -77,8 +77,11 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
         if settings.streamed and not given and math.prod(points.values()) == 1:  # a hint needs a tile
             points |= {problem.lead: 2}
         # Loads of single elements can wait for registers, so such a tile needs no more than two blocks leave it.
-        loose = not vector_bytes and not settings.places and math.prod(points.values()) >= _POINTS // 2
-        many = problem.registers(points) > _MANY_REGISTERS and not loose
+        loose = not vector_bytes and not settings.places
+        capped = loose and problem.registers(points) <= _LOOSE_REGISTERS and math.prod(points.values()) >= _POINTS // 2
+        many = problem.registers(points) > _MANY_REGISTERS and not (
+            loose and (capped or problem.registers(points) <= 2 * _MANY_REGISTERS)
+        )
         name = "skewed" if skew else "vector" if vector_bytes else "mapped" if settings.mapped else "tiled"
         chosen = Choice(
             name=f"{name}{vector_bytes or ''}",
@@ -87,7 +90,7 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
             reasons=(),
             vector_bytes=vector_bytes,
             block=settings.fixed_block,
-            blocks=None if not problem.reuse else 2 if loose else 1,
+            blocks=None if not problem.reuse else 2 if capped else 1,
             skew=skew or {},
             march=_march(problem, settings, points, vector_bytes),
         )
@@ -101,6 +104,7 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
         width = WIDEST_ACCESS_BYTES // element if settings.skew or _vectors_pay(problem) else 1
         while width > 1 and problem.registers(_points(problem, {problem.lead: width})) > _budget(settings):
             width //= 2
+        width = width if settings.skew else math.gcd(width, problem.short_rows)
     if settings.skew:
         return [choice(width * element, settings.skew), choice(0)]
     if width == 1:
@@ -110,13 +114,12 @@ def _fast_choices(problem: Problem, settings: Settings) -> list[Choice]:
     if one_row and not settings.mapped and not widest.march:
         reason = "where arrays are misaligned against each other, the written one alone moves in vectors"
         return [widest, replace(widest, name="peeled", vectors="one", reasons=(*widest.reasons, reason))]
-    if width > 2 and not given:  # a halo of one often leaves rows half aligned
-        skewable = width == 4 and settings.skew is None and _skew_pays(problem, settings)
-        return [
-            widest,
-            choice(width * element, {problem.order[1]: 2}) if skewable else choice(width * element // 2),
-            choice(0),
-        ]
+    if width > 2 and not given:  # a halo leaves rows only partly aligned
+        halo = max(part.reach(problem.lead) for part in problem.vectorisable)
+        narrower = min(max(math.gcd(halo, width), 2), width // 2) if problem.order[1:] else width // 2
+        skewable = width == 4 and settings.skew is None and not widest.march and _skew_pays(problem, settings)
+        skewed = choice(width * element, {problem.order[1]: 2}) if skewable else None
+        return [widest, skewed if skewed and not skewed.march else choice(narrower * element), choice(0)]
     return [widest, choice(0)]
 
 
@@ -133,7 +136,7 @@ def _march(problem: Problem, settings: Settings, points: dict[str, int], vector_
     if settings.march is not None:
         return next((March(loop, length, settings.prefetch or 0) for loop, length in settings.march.items()), None)
     planes = problem.order[2:3]
-    if settings.places or not vector_bytes or not planes or points[planes[0]] >= _MARCH:
+    if settings.places or not vector_bytes or not planes or _MARCH % points[planes[0]]:
         return None
     carried = 2 * problem.loads(points) - problem.loads(points | {planes[0]: 2 * points[planes[0]]})
     pays = planes[0] in problem.reuse and carried >= _CARRIED_PER_POINT * math.prod(points.values())
@@ -241,9 +244,10 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int, skew:
     points |= {loop: along_lead // math.gcd(along_lead, skew[loop]) or 1 for loop in skew.keys() & marched.keys()}
     if problem.facts.work is None:
         return points
-    loops, limit = problem.reuse, max(_POINTS, 2 * along_lead)
+    others = problem.order[2 if problem.short_rows else 1 :]  # a warp that spans short rows needs them side by side
+    loops, limit = [loop for loop in problem.reuse if loop in others], max(_POINTS, 2 * along_lead)
     if not loops:  # more points only keep more loads in flight, which a vector does already
-        loops, limit = problem.order[1:2], _POINTS_WITHOUT_REUSE if along_lead <= 1 else 1
+        loops, limit = list(others[:1]), _POINTS_WITHOUT_REUSE if along_lead <= 1 else 1
     limit = min(limit, _WORK // max(problem.facts.work, 1))
     budget = _budget(settings) * 3 // 4 if skew else _budget(settings)  # shifted rows need wider neighbours
     while math.prod(points.values()) * 2 <= limit:
@@ -254,7 +258,7 @@ def _default_points(problem: Problem, settings: Settings, along_lead: int, skew:
         if registers > budget or not all(fits(part, best) or not fits(part, points) for part in problem.tileable):
             break
         if (
-            problem.reuse
+            set(loops) <= set(problem.reuse)
             and math.prod(points.values()) >= _POINTS_WITHOUT_REUSE
             and registers > 2 * problem.registers(points) * _WORTH_DOUBLING
         ):

@@ -32,7 +32,7 @@ class Variant:
     name: str
     arch: str | None
     fast: bool  # promises no aliasing and unit strides
-    small: dict[str, int]
+    small: bool
     nest: Nest | Mapping
     auto_block: bool
     bounds: Bounds

@@ -155,7 +155,7 @@ def _conditions(variant: Variant) -> Iterator[str]:
         yield "no other variant can"
         return
     if variant.small:
-        yield "the box is small"
+        yield "the box is small or its rows are short"
     if variant.max_points:
         yield f"the box has at most {variant.max_points} points"
     aligned = " and aligned but for their skew" if variant.skew.remainders else " and aligned"
