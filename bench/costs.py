@@ -52,6 +52,11 @@ def _python_call() -> float:
     return round(_seconds(lambda: [call() for _ in range(10_000)]) * 100, 1)
 
 
+def _python_copy() -> float:
+    call = partial(example("transfers").copy, *torch.rand((2, 10, 10, 10), device="cuda"))
+    return round(_seconds(lambda: [call() for _ in range(10_000)]) * 100, 1)
+
+
 def _launches() -> dict[str, dict[str, float]]:
     _emit(ROOT / "examples" / "policies.toml")
     sources = [ROOT / "bench" / "launch.cu", ROOT / "bench" / "by_hand.cu", BUILD / "policies" / "policies.cu"]
@@ -71,5 +76,6 @@ def measure() -> dict[str, Any]:
         "compile_s": {"ours": ours, "plain": plain},
         "launch_us": _launches(),
         "python_call_us": _python_call(),
+        "python_copy_us": _python_copy(),
         "emit": {f"{count} kernels": _emit_cost(count) for count in (1, 200)},
     }

@@ -9,9 +9,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from codegen.analysis.poly import INDEX_BITS
+from codegen.plan.defaults import SMALL_BOX
 from codegen.plan.library import Library
 from codegen.plan.problem import SHORT_ROW
-from codegen.plan.schedule import SMALL_BOX
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel

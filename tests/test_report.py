@@ -140,6 +140,7 @@ def test_occupancy_equals_the_runtimes(tmp_path, example):
             f"query(spec_detail::{row['kernel']}_kernel::{name}{build}, {row['threads']}, {row['shared_bytes']});"
         )
     (tmp_path / "main.cu").write_text(f'#include "spec.cu"\n{QUERY}\nint main() {{ {" ".join(calls)} }}')
-    run("nvcc", "-std=c++17", "-O2", f"-arch={arch}", "--expt-relaxed-constexpr", "main.cu", "-o", "main", cwd=tmp_path)
+    flags = ["--expt-relaxed-constexpr", *["-DSPEC_NO_CONTRACT", "--fmad=false"] * ("SPEC_NO_CONTRACT" in source)]
+    run("nvcc", "-std=c++17", "-O2", f"-arch={arch}", *flags, "main.cu", "-o", "main", cwd=tmp_path)
     ours = [f"{row['occupancy']['blocks']} {row['registers']} {row['local_bytes']}" for row in rows]
     assert run(tmp_path / "main").stdout.splitlines() == ours

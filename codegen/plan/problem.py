@@ -45,6 +45,10 @@ class Problem:
     def lead(self) -> str:
         return self.order[0]
 
+    def points(self, given: dict[str, int]) -> dict[str, int]:
+        """A count for every loop, the lead first."""
+        return {loop: given.get(loop, 1) for loop in self.order}
+
     @cached_property
     def short_rows(self) -> int:
         """The extent along the lead, if an array fixes it below that of a row that fills a warp's accesses. Else 0."""

@@ -2,8 +2,8 @@
 
 import math
 
+from codegen.plan.choice import Choice
 from codegen.plan.problem import Problem
-from codegen.plan.schedule import Choice
 from codegen.plan.settings import Settings
 from codegen.plan.tiles import MAX_UNROLLED_POINTS, Skew, Tile
 

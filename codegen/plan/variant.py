@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from codegen.plan.alignment import Alignment, plan_alignments
 from codegen.plan.bounds import Bounds, plan_bounds
 from codegen.plan.boxes import Box, hull
+from codegen.plan.choice import Choice, reasons_for
 from codegen.plan.counts import plan_mapping
 from codegen.plan.footprint import Footprint
 from codegen.plan.mapping import Mapping
 from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.refusals import check_honoured
-from codegen.plan.schedule import Choice
 from codegen.plan.settings import Settings
 from codegen.plan.staging import Staged, plan_staging
 from codegen.plan.tiles import MAX_UNROLLED_POINTS, March, Skew, Tile, fits, plan_tile
@@ -186,7 +186,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=plan_alignments(tiles, peel.pacer, skew, march) if peel else (),
-        reasons=choice.reasons,
+        reasons=tuple(reasons_for(problem, settings, choice)),
         skew=skew,
         march=choice.march,
         staged=staged,
