@@ -30,7 +30,7 @@ demo-library: $(environment)
 	$(MAKE) --no-print-directory -C $(demo)
 
 test: $(environment)
-	$(PYTHON) -m pytest -q -n auto
+	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 lint: $(environment)
 	$(PYTHON) -m ruff check .

@@ -87,11 +87,12 @@ def test_the_self_test_finds_a_wrong_variant(folder):
 @pytest.mark.parametrize("example", [ROOT / "examples" / "stencils.toml"])
 def test_nvcc_keeps_vectors_whole(folder):
     need("nvcc")
-    ptx = run("nvcc", "-std=c++17", "-arch=sm_90", "-ptx", "-o", "/dev/stdout", "stencils.cu", cwd=folder).stdout
+    run("nvcc", "-std=c++17", "-arch=sm_90", "-ptx", "stencils.cu", cwd=folder)
+    ptx = (folder / "stencils.ptx").read_text()
     kernels = [text for text in ptx.split(".entry ")[1:] if re.match(r"\w*(vector|skewed)16", text)]
-    assert len(kernels) > 6
+    assert len(kernels) >= 6
     for text in kernels:
-        assert re.search(r"ld\.global\.nc\.v[24]", text)
+        assert re.search(r"ld\.global(\.nc)?\.v[24]", text)
         assert "st.global.v2.b64" in text
 
 

@@ -71,8 +71,8 @@ def test_bench_takes_sizes_scalars_and_inputs(on_host, tmp_path):
 
 
 def test_a_stencils_arrays_get_the_same_halo_and_so_vectors(on_host):
-    (timing,) = json.loads(on_host("bench", HEAT, "--size", "64x32x32", "--json"))["timings"]
-    assert (timing["variant"], timing["bytes"]) == ("vector16", 8 * (66 * 34 * 34 + 64 * 32 * 32))
+    (timing,) = json.loads(on_host("bench", HEAT, "--size", "128x64x64", "--json"))["timings"]
+    assert (timing["variant"], timing["bytes"]) == ("vector16", 8 * (130 * 66 * 66 + 128 * 64 * 64))
 
 
 def test_a_table_that_data_indexes_does_not_cap_the_box_and_counts_as_far_as_it_is_used(on_host, tmp_path):

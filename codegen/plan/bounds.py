@@ -33,7 +33,7 @@ def plan_bounds(settings: Settings, threads: int | None, *, blocks: int | None =
     if wanted and wanted > (possible := max(_most_resident(arch, most) for arch in settings.archs)):
         cause = f"{key} is {wanted}, but {settings.target} holds at most {possible} with blocks of {most} threads"
         raise settings.refuse("launch_bounds", cause, "lower it")
-    if settings.vendor == CUDA and not settings.places:
+    if settings.vendor == CUDA and settings.launch_bounds is None and (settings.march or not settings.places):
         wanted = blocks  # told how few are enough, ptxas loads a whole tile at once instead of saving registers
     return Bounds((most,), residency=wanted)
 

@@ -79,7 +79,7 @@ def _choice(
         threads=threads,
         vector_bytes=vector_bytes,
         block=settings.fixed_block,
-        blocks=blocks,
+        blocks=blocks or (1 if marches else None),
         skew=skew,
         march=marches[0] if marches else defaults.default_march(problem, settings, points) if vector_bytes else None,
     )
