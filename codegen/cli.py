@@ -2,16 +2,22 @@
 
 import dataclasses
 import json
+import os
+import shlex
+import signal
 import sys
 import warnings
+from enum import StrEnum
+from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
-from codegen import output
+from codegen import output, starters
 from codegen.errors import CodegenError
-from codegen.pipeline import generate, read_tuned
+from codegen.pipeline import Revision, generate, read_tuned
 from codegen.plan.policies import ALIASES, canonical_names, parse
 from codegen.render import render_text
 from codegen.spec.reader import read_spec
@@ -35,6 +41,39 @@ Inputs = Annotated[
 ]
 OneArch = Annotated[str | None, typer.Option("--arch", metavar="ARCH", help="Default: that of the first GPU.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite edited and foreign files.")]
+
+
+class HipRoute(StrEnum):
+    TEMPLATES = "templates"
+    HIPIFY = "hipify"
+
+
+_HIPIFY = "hipify-clang"
+HipFrom = Annotated[
+    HipRoute,
+    typer.Option(
+        case_sensitive=False, help="hipify converts CUDA's names in the spec's code.", rich_help_panel=_HIPIFY
+    ),
+]
+HipifyClang = Annotated[
+    str | None, typer.Option(metavar="PROGRAM", help="Default: on PATH, or ROCm's.", rich_help_panel=_HIPIFY)
+]
+Allowed = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Repeatable: a name that your HIP has as it is.", rich_help_panel=_HIPIFY),
+]
+
+
+def _revision(route: HipRoute, program: str | None, allowed: list[str] | None) -> Revision | None:
+    if route == HipRoute.TEMPLATES:
+        if program or allowed:
+            raise CodegenError("--hipify-clang and --allow are for --hip-from hipify; add that, or leave them out")
+        return None
+    from codegen.hipify import bodies, conversion, tool
+
+    found = tool.Tool(tool.find_program(program), tool.find_cuda(None))
+    return partial(bodies.convert_bodies, conversion.Converter(found, allowed=allowed or ()))
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,21 +94,52 @@ def _options(
 
 
 @app.command()
+def new(
+    spec: Annotated[Path | None, typer.Argument(metavar="[SPEC]", help="The file to write.")] = None,
+    example: Annotated[
+        str | None, typer.Option("--from", metavar="EXAMPLE", help="Default: heat.", autocompletion=starters.examples)
+    ] = None,
+) -> None:
+    """Start a spec from an example. With no arguments, list the examples."""
+    if spec is None and example is None:
+        return print(*(f"{name:12}{summary}" for name, summary in starters.examples().items()), sep="\n")
+    written = starters.start(example or "heat", spec)
+    return print(f"wrote {written}; edit it, then run: {shlex.join(['codegen', 'emit', str(written), '-o'])} DIR")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from codegen.spec.editors import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+@app.command()
 def emit(
     spec: SpecPath,
     folder: Folder,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite edited and foreign files.")] = False,
+    force: Force = False,
+    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hipify_clang: HipifyClang = None,
+    allow: Allowed = None,
 ) -> None:
     """Write the header, the CUDA and HIP source, the build files and a self-test."""
-    library, files = generate(spec)
+    library, files = generate(spec, _revision(hip_from, hipify_clang, allow))
     written = output.write(folder, library.spec.name, files, force=force)
     print(f"{folder}: wrote {', '.join(written)}" if written else f"{folder}: up to date")
 
 
 @app.command()
-def check(spec: SpecPath, folder: Folder) -> None:
+def check(
+    spec: SpecPath,
+    folder: Folder,
+    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hipify_clang: HipifyClang = None,
+    allow: Allowed = None,
+) -> None:
     """Exit with 1 and a diff if the folder is stale or was edited."""
-    library, files = generate(spec)
+    library, files = generate(spec, _revision(hip_from, hipify_clang, allow))
     if reports := output.differences(folder, library.spec.name, files):
         print("".join(reports), end="")
         raise typer.Exit(1)
@@ -88,11 +158,15 @@ def report(
     ] = None,
     as_json: AsJson = False,
     fail_on_spill: Annotated[bool, typer.Option("--fail-on-spill", help="Exit with 1 if a variant spills.")] = False,
+    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hipify_clang: HipifyClang = None,
+    allow: Allowed = None,
 ) -> None:
     """Show each variant's schedule, registers, spills and occupancy. Needs a compiler, but no GPU."""
     from codegen.report import options, rows, tables
 
-    found = rows.report(spec, options.read_archs(archs or []), options.read_scalars(args or []))
+    revise = _revision(hip_from, hipify_clang, allow)
+    found = rows.report(spec, options.read_archs(archs or []), options.read_scalars(args or []), revise)
     if as_json:
         print(json.dumps({"variants": [dataclasses.asdict(row) for row in found]}, indent=2))
     else:
@@ -169,7 +243,45 @@ def tune(
     return commands.run_tune(commands.searchable(untuned, jobs, gpu.arch), spec, gpu, budget, picture)
 
 
+@app.command()
+def hipify(
+    inputs: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CUDA files, or folders of them.")],
+    folder: Folder,
+    includes: Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")] = None,
+    defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="A macro.")] = None,
+    force: Force = False,
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Default: one for each CPU.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0.1, max=86400, metavar="SECONDS", help="For each file. Default: 120.")
+    ] = None,
+    hipify_clang: HipifyClang = None,
+    allow: Allowed = None,
+    cuda_path: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: CUDA_PATH, or nvcc's.", rich_help_panel=_HIPIFY)
+    ] = None,
+    clang_resource_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="If it cannot find its own.", rich_help_panel=_HIPIFY)
+    ] = None,
+) -> None:
+    """Convert your own CUDA files to HIP, with ROCm's hipify-clang."""
+    from codegen.hipify import conversion, sources, tool
+
+    planned = sources.plan_outputs(inputs, folder)
+    found = tool.Tool(
+        tool.find_program(hipify_clang), tool.find_cuda(cuda_path), clang_resource_dir, timeout or tool.SECONDS
+    )
+    folders = [*(includes or ()), *filter(Path.is_dir, inputs)]
+    converter, failed = conversion.Converter(found, folders, defines or (), allow or ()), 0
+    for done in sources.convert_files(converter, planned, folder, jobs or os.cpu_count() or 1, force=force):
+        failed += done.text is None
+        sys.stderr.writelines(f"{message}\n" for message in (*done.faults, *done.notices))
+    print(f"{folder}: converted {len(planned) - failed} of {len(planned)} files")
+    raise typer.Exit(1 if failed else 0)
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled build tidies up, as on Ctrl-C
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a path or an edited file may be any bytes
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     try:
         app(prog_name="codegen")

@@ -50,6 +50,10 @@ class StaleTuning(UserWarning):
     """A result in a tuning file that no longer applies, and is left out."""
 
 
+class HipifyNotice(UserWarning):
+    """Code that was converted, but may not mean the same on AMD."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for an unknown word: its nearest match, or else every choice."""
     known = {choice.lower(): choice for choice in choices}

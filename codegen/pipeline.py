@@ -1,6 +1,7 @@
 """The whole way from a spec to the text of its files."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from codegen.errors import StaleTuning
@@ -11,6 +12,8 @@ from codegen.spec.model import Spec
 from codegen.spec.reader import read_spec
 from codegen.spec.tuning import with_tuning
 
+Revision = Callable[[Path, Library, dict[str, str]], dict[str, str]]  # of the files, before they get their checksums
+
 
 def read_tuned(spec_path: Path) -> Spec:
     spec, notices = with_tuning(read_spec(spec_path), spec_path)
@@ -19,6 +22,7 @@ def read_tuned(spec_path: Path) -> Spec:
     return spec
 
 
-def generate(spec_path: Path) -> tuple[Library, dict[str, str]]:
+def generate(spec_path: Path, revise: Revision | None = None) -> tuple[Library, dict[str, str]]:
     library = plan_library(read_tuned(spec_path))
-    return library, stamp(library.spec, render(library))
+    files = render(library)
+    return library, stamp(library.spec, revise(spec_path, library, files) if revise else files)

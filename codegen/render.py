@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import Path
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
@@ -13,6 +12,7 @@ from codegen.plan.defaults import SMALL_BOX
 from codegen.plan.library import Library
 from codegen.plan.problem import SHORT_ROW
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
+from codegen.resources import shipped
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.model import Constant, ConstantValue, Kernel
 from codegen.spec.transfers import COMPANIONS
@@ -64,9 +64,8 @@ def render_text(template: str, **context: object) -> str:
 
 @cache
 def _environment() -> Environment:
-    package = Path(__file__).parent
     environment = Environment(
-        loader=FileSystemLoader([package / "templates", package.parent / "templates"]),  # a wheel, a checkout
+        loader=FileSystemLoader(shipped("templates")),
         bytecode_cache=FileSystemBytecodeCache(pattern="gpu-codegen-%s.cache"),  # compiling takes a third of an emit
         undefined=StrictUndefined,
         trim_blocks=True,

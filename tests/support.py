@@ -53,6 +53,10 @@ def has_gpu():
     )
 
 
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def run(*command, cwd=None, ok=True, env=None):
     environment = {key: value for key, value in os.environ.items() if key != "MAKEFLAGS"} | (env or {})
     result = subprocess.run([*map(str, command)], cwd=cwd, env=environment, capture_output=True, text=True)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, run, write_spec
+from support import ROOT, need, run, write_spec
 
 from codegen import output
 from codegen.pipeline import generate
@@ -22,6 +22,18 @@ def test_specs_pass_their_self_test(tmp_path, page):
     library, files = generate(write_spec(tmp_path, blocks(page, "toml")))
     output.write(tmp_path, library.spec.name, files)
     assert "0 failed, 0 skipped" in run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", cwd=tmp_path).stdout
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    need("cmake")
+    files = {"toml": "diffusion.toml", "cpp": "main.cpp", "cmake": "CMakeLists.txt"}
+    script = [f'codegen() {{ PYTHONPATH="{ROOT}:$PYTHONPATH" "{sys.executable}" -m codegen "$@"; }}']
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL):
+        if language in files:
+            script.append(f"cat > {files[language]} <<'END'\n{text}END")
+        elif language == "sh":
+            script.append(text)
+    assert run("bash", "-ec", "\n".join(script), cwd=tmp_path).stdout.endswith("centre: 0.25\nkernels: up to date\n")
 
 
 def test_python():

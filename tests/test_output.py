@@ -1,9 +1,13 @@
 """`emit` and `check`, and what they do to a folder."""
 
+import os
 import shutil
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, command, kernel, write_spec
+from support import ROOT, command, contents, kernel, run, write_spec
 
 from codegen import output
 from codegen.errors import OutputError
@@ -11,10 +15,6 @@ from codegen.pipeline import generate
 
 HEAT = ROOT / "examples" / "heat.toml"
 HALVE = kernel("a(i) /= 2;", {"a": "inout half[:]"})
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def emit(spec, folder, **options):
@@ -79,6 +79,83 @@ def test_a_checkout_with_crlf_is_fresh(tmp_path):
     for path, content in contents(tmp_path).items():
         (tmp_path / path).write_bytes(content.replace(b"\n", b"\r\n"))
     assert emit(HEAT, tmp_path) == []
+
+
+STOPPED = """
+import os, pathlib, sys
+from codegen.cli import main
+replace, done = pathlib.Path.replace, []
+def replace_twice(draft, target):
+    if len(done) == 2:
+        os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+    done.append(replace(draft, target))
+pathlib.Path.replace = replace_twice
+main()
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_a_stopped_emit_leaves_whole_files_and_the_next_completes_them(tmp_path, how):
+    out = tmp_path / "out"
+    emit(write_spec(tmp_path, HALVE), out)
+    spec = write_spec(tmp_path, HALVE.replace("half", "float"))
+    emit(spec, tmp_path / "new")
+    old, new = contents(out), contents(tmp_path / "new")
+    stopped = run(sys.executable, "-c", STOPPED, "emit", spec, "-o", out, cwd=ROOT, ok=False, env={"SIGNAL": str(+how)})
+    assert "Traceback" not in stopped.stderr
+    left = contents(out)
+    assert all(left[path] in (old[path], new.get(path)) for path in old)
+    assert sum(left[path] != old[path] for path in old) == 2
+    assert (left.keys() == old.keys()) == (how != signal.SIGKILL)
+    for draft in left.keys() - old.keys():
+        os.utime(out / draft, (0, 0))
+    emit(spec, out)
+    assert contents(out) == new
+
+
+def test_a_failed_emit_changes_nothing(tmp_path):
+    out = tmp_path / "out"
+    emit(write_spec(tmp_path, HALVE), out)
+    before, spec = contents(out), write_spec(tmp_path, HALVE.replace("half", "float"))
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (16384, 16384)); from codegen.cli import main; main()"
+    assert "File too large" in run(sys.executable, "-c", full, "emit", spec, "-o", out, cwd=ROOT, ok=False).stderr
+    assert contents(out) == before
+
+
+def test_emits_at_once_into_one_folder(tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda _: command("emit", HEAT, "-o", tmp_path / "out"), range(6)))
+    emit(HEAT, tmp_path / "alone")
+    assert contents(tmp_path / "out") == contents(tmp_path / "alone")
+
+
+def test_a_rewritten_file_keeps_its_permissions_and_its_link(tmp_path):
+    out = tmp_path / "out"
+    emit(write_spec(tmp_path, HALVE), out)
+    (out / "spec.cu").chmod(0o640)
+    (out / "spec.h").rename(tmp_path / "public.h")
+    (out / "spec.h").symlink_to("../public.h")
+    emit(write_spec(tmp_path, HALVE.replace("half", "float")), out)
+    assert (out / "spec.cu").stat().st_mode & 0o777 == 0o640
+    assert (out / "spec.h").is_symlink()
+    assert "float* data" in (tmp_path / "public.h").read_text()
+
+
+def test_an_edit_that_is_not_utf8_is_reported(tmp_path):
+    emit(HEAT, tmp_path)
+    with (tmp_path / "heat.h").open("ab") as file:
+        file.write(b"// caf\xe9\n")
+    assert "heat.h:1: this file was edited" in command("check", HEAT, "-o", tmp_path, ok=False).stdout
+
+
+@pytest.mark.parametrize("name", ["a b", 'it\'s "so"', "$(touch made) `touch made`; #x", "-o 热 é"])
+def test_an_odd_path_stays_a_path(tmp_path, name):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / f"{name}.inc").write_text("a(i) = 1;")
+    text = f"name = 'odd'\n[kernels.k]\nloops = ['i']\nargs.a = 'out int[:]'\nbody_file = '''{name}.inc'''"
+    command("emit", write_spec(tmp_path / name, text, name), "-o", tmp_path / name / name)
+    assert "0 failed" in run("make", "-C", tmp_path / name / name, "test", "BACKEND=host", "CXXFLAGS=-O0").stdout
+    assert not list(tmp_path.rglob("made"))
 
 
 def test_a_file_in_place_of_the_folder_is_an_error(tmp_path):

@@ -1,7 +1,5 @@
 """Writes the tuning file."""
 
-import secrets
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +7,7 @@ import tomlkit
 from filelock import FileLock
 
 from codegen.errors import OutputError, Place
+from codegen.files import replace_files
 from codegen.runtime.build import cache_folder
 from codegen.spec.document import read_text
 from codegen.spec.tuning import VERSION, Result, read_results, tuning_path
@@ -19,7 +18,6 @@ _HEADING = "# Written by `codegen tune`. Keep it beside its spec: `codegen emit`
 def store(spec_path: Path, result: Result) -> None:
     """Replaces the result for one entry point and architecture, and keeps the others and any comments."""
     path = tuning_path(spec_path).resolve()
-    draft = path.with_name(f".codegen-{secrets.token_hex(8)}")
     with FileLock(cache_folder("tuning", path).with_suffix(".lock")):
         keys = [(old.kernel, old.arch) for old, _ in read_results(spec_path)]
         text = read_text(path, Place(str(path))) if path.exists() else f"{_HEADING}version = {VERSION}\n"
@@ -33,16 +31,11 @@ def store(spec_path: Path, result: Result) -> None:
         else:
             results.append(table)
         try:
-            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+            replace_files({path: tomlkit.dumps(document)})
         except OSError as error:
             raise OutputError(
                 f"{path}: {error.strerror}; make it writable, and tune again to store the result"
             ) from None
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def _lines(value: Any) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from codegen.errors import CodegenError, suggest
-from codegen.pipeline import generate
+from codegen.pipeline import Revision, generate
 from codegen.plan.library import Entry, KernelPlan, Library
 from codegen.plan.mapping import SLOTS, Count, Mapping
 from codegen.plan.variant import Variant
@@ -50,9 +50,9 @@ class Row:
     accesses: dict[str, str] = field(default_factory=dict)
 
 
-def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int]) -> list[Row]:
+def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int], revise: Revision | None = None) -> list[Row]:
     """`scalars` are the values of arguments that sizes depend on."""
-    library, files = generate(spec_path)
+    library, files = generate(spec_path, revise)
     known = {arg.name for kernel in library.spec.kernels for arg in kernel.args if not arg.in_memory}
     for name in scalars.keys() - known:
         raise CodegenError(f"{spec_path}: no kernel has a scalar '{name}'; {suggest(name, sorted(known))}")

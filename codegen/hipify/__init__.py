@@ -1,0 +1,1 @@
+"""CUDA to HIP, through ROCm's hipify-clang."""
