@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+_SHOWN = 250  # characters, at each end
+
 
 @dataclass(frozen=True)
 class Place:
@@ -31,7 +33,13 @@ class SpecError(CodegenError):
         self.place, self.cause, self.remedy = place, cause, remedy
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.cause}; {self.remedy}"
+        return f"{self.place}: {_clipped(self.cause)}; {_clipped(self.remedy)}"
+
+
+def _clipped(text: str) -> str:
+    """A message quotes the user's text, which may be of any length, and is one line."""
+    text = text.replace("\n", "\\n")
+    return text if len(text) <= 2 * _SHOWN else f"{text[:_SHOWN]} ... {text[-_SHOWN:]}"
 
 
 class OutputError(CodegenError):

@@ -141,6 +141,13 @@ FAULTS = [
     (ADD + "schedule.block = 64", "3: the schedule of a reduce_copy has no 'block'"),
     (ADD + "schedule.cuda.engine = 'tdm'", "3: CUDA has no engine 'tdm'; it is for gfx1250"),
     (ADD + "schedule.sm_80.engine = 'tma'", "3: sm_80 has no engine 'tma'; it is for sm_90"),
+    (GOOD + "constants.c = " + "[" * 10**5, "6: tables and lists are nested over 64 deep"),
+    (GOOD + "constants.c = " + "{a = ]" * 10**5, "6: tables and lists are nested over 64 deep"),
+    (GOOD + "constants" + " . 'a'" * 10**5 + " = 1", "6: tables and lists are nested over 64 deep"),
+    (GOOD + "constants.c = " + "9" * 10**5, "6: a key or a number has over 1000 characters"),
+    (GOOD + f"prelude = '{'namespace n {' * 2000}{'}' * 2000}'", "6: this code is nested over 1000 deep"),
+    (GOOD + "".join(f"types.t{n} = ['int', 'float']\n" for n in range(15_000)), "6: 'types' gives over 256 entry points"),
+    ("".join(kernel("", {}, name=f"k{k}", extra="".join(f"types.t{n} = ['int', 'float']\n" for n in range(8))) for k in range(50)), "509: the spec has over 10000 entry points"),
     ("[kernels.h]\nkind = 'copy_batch'\n" + kernel("", {}, name="h_plan"), "4: kernel 'h_plan' would be exported as spec_h_plan, which is taken"),
 ]
 # fmt: on
@@ -169,6 +176,20 @@ def test_command_reports_a_fault_and_writes_nothing(tmp_path, content, message):
     result = command("emit", "spec.toml", "-o", "out", cwd=tmp_path, ok=False)
     assert (result.returncode, result.stderr) == (1, message)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_message_is_one_short_line(tmp_path):
+    name = "long\\n" * 10**4
+    with pytest.raises(SpecError, match=r"^.{,700}; check the path$"):
+        generate(write_spec(tmp_path, f'[kernels.k]\nloops = ["i"]\nbody_file = "{name}"'))
+
+
+def test_long_code_and_quoted_brackets_are_no_nesting(tmp_path):
+    guards = "".join(f"if (i == {2 * n}) return;" for n in range(1000))
+    chains = "".join(f"if (i == {n}) a(i) = 1; else " for n in range(1500)) + "a(i) = " + " + ".join(["b(i)"] * 1500)
+    quoted = "[{." * 100
+    extra = f'prelude = "// \\"{quoted}" # {quoted}'
+    assert generate(write_spec(tmp_path, kernel(f"{guards} {chains}; // {quoted}", AB, extra=extra)))[1]
 
 
 def test_mistake_in_a_body_file_points_into_it(tmp_path):

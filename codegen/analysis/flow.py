@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from codegen.analysis.poly import Poly
 
 _MAX_REGIONS = 16
+_MAX_BOUNDS = 48  # of a region
 
 
 class Bound(NamedTuple):
@@ -56,7 +57,8 @@ def _limited(regions: list[Region], exact: bool) -> Flow:
     if () in regions:
         return EVERYWHERE
     distinct = tuple(dict.fromkeys(regions))
-    return Flow(distinct[:_MAX_REGIONS], exact and len(distinct) <= _MAX_REGIONS)
+    kept = tuple(region for region in distinct if len(region) <= _MAX_BOUNDS)[:_MAX_REGIONS]
+    return Flow(kept, exact and kept == distinct)
 
 
 def _possible(region: Region) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, parse, parts, text
+from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, field, is_const, parse, parts, text
 from codegen.errors import Place, SpecError
 from codegen.spec.model import Code
 
@@ -15,6 +15,8 @@ _STANDARD_HEADER = re.compile(
 )
 _SCOPES = ("translation_unit", "declaration_list", "template_declaration", "preproc_ifdef", "preproc_if")
 _CONDITIONALS = ("preproc_ifdef", "preproc_if", "preproc_else", "preproc_elif")
+_CHAINS = ("binary_expression", "comma_expression", "conditional_expression", "if_statement", "else_clause")
+MAX_NESTING = 1000
 _NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
 
 
@@ -22,6 +24,16 @@ _NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
 class Source:
     code: Code
     root: Node
+
+    def __post_init__(self) -> None:
+        """A long sum, or a row of `else if`, is a deep tree but no nesting."""
+        pending = [(self.root, 0)]
+        while pending:
+            node, depth = pending.pop()
+            if depth > MAX_NESTING:
+                raise SpecError(self.place_of(node), f"this code is nested over {MAX_NESTING} deep", "flatten it")
+            if depth + node.descendant_count > MAX_NESTING:
+                pending += [(child, depth + (child.type not in _CHAINS)) for child in node.named_children]
 
     @staticmethod
     def of_prelude(code: Code) -> "Source":
@@ -84,6 +96,20 @@ class Source:
                 names |= {text(declared_name(child)) for child in node.children_by_field_name("declarator")}
         return frozenset(names)
 
+    @cached_property
+    def has_binding_operator(self) -> bool:
+        """Whether it overloads an operator, other than the call, that may change a number on either side."""
+        classes = {text(name) for node in self.all("struct_specifier", "class_specifier") for name in parts(node)[:1]}
+        return any(
+            parameter.type == "parameter_declaration"
+            and parts(parameter)[-1].type.endswith("reference_declarator")
+            and not is_const(parameter)
+            and text(field(parameter, "type")) not in classes
+            for function in self.all("function_declarator")
+            if re.search(r"\boperator\s*[^\w\s(]", text(declared_name(function)))
+            for parameter in parts(field(function, "parameters"))
+        )
+
     def for_device(self) -> tuple[list[str], str]:
         """A prelude's `#include` lines, which cannot stand in a namespace, and the rest, marked `__device__`.
 
@@ -115,11 +141,15 @@ class Source:
 
 
 def _only_includes(node: Node) -> bool:
-    if node.type in _CONDITIONALS:
-        test = node.child_by_field_name("name") or node.child_by_field_name("condition")
-        inside = [part for part in parts(node) if part != test]
-        return bool(inside) and all(map(_only_includes, inside))
-    return node.type == "preproc_include"
+    pending = [node]
+    while pending:
+        if (node := pending.pop()).type != "preproc_include":
+            test = node.child_by_field_name("name") or node.child_by_field_name("condition")
+            inside = [part for part in parts(node) if part != test]
+            if node.type not in _CONDITIONALS or not inside:
+                return False
+            pending += inside
+    return True
 
 
 def _execution_space(node: Node) -> bytes:

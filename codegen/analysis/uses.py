@@ -7,7 +7,7 @@ from enum import Enum, auto
 from tree_sitter import Node
 
 from codegen.analysis.source import Source
-from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, field, is_const, operator, parts, text
+from codegen.analysis.syntax import PURE_FUNCTIONS, descendants, field, operator, parts, text
 from codegen.spec.dtypes import find_dtype
 
 _RETURNS_AN_ARGUMENT = re.compile(r"(::)?(std::)?(min|max|clamp)")
@@ -29,7 +29,7 @@ class Uses:
         self._declared = frozenset().union(*(source.declared for source in context))
         self._aliases = {text(parts(node)[0]) for source in context for node in source.all("alias_declaration")}
         self._type_names = {"auto", *type_names}
-        self._operators = any(map(_has_binding_operator, context))
+        self._operators = any(source.has_binding_operator for source in context)
 
     def of(self, node: Node) -> Use:
         while parent := node.parent:
@@ -104,17 +104,3 @@ class Uses:
         if (standard and PURE_FUNCTIONS.fullmatch(name)) or self._is_number(name):
             return Use.READ
         return Use.BOUND if "::" in name else self._bound
-
-
-def _has_binding_operator(source: Source) -> bool:
-    """Whether it overloads an operator, other than the call, that may change a number on either side."""
-    classes = {text(name) for node in source.all("struct_specifier", "class_specifier") for name in parts(node)[:1]}
-    return any(
-        parameter.type == "parameter_declaration"
-        and parts(parameter)[-1].type.endswith("reference_declarator")
-        and not is_const(parameter)
-        and text(field(parameter, "type")) not in classes
-        for function in source.all("function_declarator")
-        if re.search(r"\boperator\s*[^\w\s(]", text(declared_name(function)))
-        for parameter in parts(field(function, "parameters"))
-    )

@@ -1,5 +1,6 @@
 """A TOML file that remembers on which line each value stands."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,15 @@ import toml_rs
 from codegen.errors import Place, SpecError
 
 MAX_FILE_BYTES = 4 << 20
+MAX_DEPTH = 64
+MAX_WORD_LENGTH = 1000
+
+_TOKEN = re.compile(
+    r"""#[^\n]*"""
+    r"""|'''.*?(?:'{3,5}|\Z)|\"\"\"(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z)|'[^'\n]*'?|"(?:\\.|[^"\\\n])*"?"""
+    r"""|(?P<word>[\w+-]+)|(?P<mark>[][{}.=,\n])""",
+    re.DOTALL,
+)
 
 
 def read_text(path: Path, blame: Place) -> str:
@@ -61,8 +71,29 @@ def _has_position(node: dict[str, Any]) -> bool:
     return not isinstance(node.get("key_line", node.get("value_line", {})), dict)
 
 
+def _check_limits(text: str, file: str) -> None:
+    """The TOML library has none: deep nesting overflows its stack, and Python cannot print a huge number."""
+    closers: list[str] = []
+    dots = 0
+    for token in _TOKEN.finditer(text):
+        if mark := token["mark"]:
+            dots = dots + 1 if mark == "." else 0
+            if mark in "[{":
+                closers.append("]" if mark == "[" else "}")
+            elif closers[-1:] == [mark]:
+                closers.pop()
+        if len(closers) + dots > MAX_DEPTH:
+            cause, remedy = f"tables and lists are nested over {MAX_DEPTH} deep", "close them, or flatten them"
+        elif len(token["word"] or "") > MAX_WORD_LENGTH:
+            cause, remedy = f"a key or a number has over {MAX_WORD_LENGTH} characters", "shorten it"
+        else:
+            continue
+        raise SpecError(Place(file, text.count("\n", 0, token.start()) + 1), cause, remedy)
+
+
 def read_document(path: Path) -> tuple[dict[str, Any], Cursor]:
     text = read_text(path, Place(str(path)))
+    _check_limits(text, str(path))
     try:
         document = toml_rs.load_with_metadata(text)
     except toml_rs.TOMLDecodeError as error:

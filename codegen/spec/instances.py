@@ -11,6 +11,7 @@ from codegen.spec.schema import Shared
 from codegen.spec.values import read_dtype
 
 MAX_INSTANCES = 256
+MAX_ENTRY_POINTS = 10_000  # of a spec
 
 
 def read_types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
@@ -24,8 +25,8 @@ def read_types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
 
 
 def instances_of(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor) -> tuple[Instance, ...]:
-    if (count := math.prod(map(len, types.values()))) > MAX_INSTANCES:
-        raise SpecError(at.place, f"'types' gives {count} entry points", f"keep to {MAX_INSTANCES}")
+    if math.prod(map(len, types.values())) > MAX_INSTANCES:
+        raise SpecError(at.place, f"'types' gives over {MAX_INSTANCES} entry points", "list fewer")
     instances = []
     for choice in product(*types.values()):
         chosen = dict(zip(types, choice, strict=True))

@@ -1,13 +1,13 @@
 """From a TOML file to a Spec."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor, read_document, read_text
 from codegen.spec.dtypes import DTYPES
-from codegen.spec.instances import instances_of, read_types
+from codegen.spec.instances import MAX_ENTRY_POINTS, instances_of, read_types
 from codegen.spec.model import Code, Constant, Kernel, Spec, Transfer
 from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schedules import check_names, read_schedules
@@ -28,11 +28,20 @@ def read_spec(path: Path) -> Spec:
     constants = _constants(table, root, table.types)
     for key in table.kernels:
         check_identifier(key, "kernel", root["kernels"][key].place)
-    kernels = tuple(_kernel(key, table, root, path, constants) for key, one in table.kernels.items() if not one.kind)
+    loops = (_kernel(key, table, root, path, constants) for key, one in table.kernels.items() if not one.kind)
+    kernels = tuple(_within_limit(loops))
     transfers = tuple(read_transfer(key, one.kind, table, root) for key, one in table.kernels.items() if one.kind)
     _check_symbols(name, kernels, transfers)
     prelude = _code(table.prelude, root["prelude"], path)
     return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers)
+
+
+def _within_limit(kernels: Iterable[Kernel]) -> Iterator[Kernel]:
+    entry_points = 0
+    for kernel in kernels:
+        if (entry_points := entry_points + len(kernel.instances)) > MAX_ENTRY_POINTS:
+            raise SpecError(kernel.place, f"the spec has over {MAX_ENTRY_POINTS} entry points", "split it")
+        yield kernel
 
 
 def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[Constant, ...]) -> Kernel:
