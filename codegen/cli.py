@@ -51,9 +51,11 @@ class HipRoute(StrEnum):
 
 _HIPIFY = "hipify-clang"
 HipFrom = Annotated[
-    HipRoute,
+    HipRoute | None,
     typer.Option(
-        case_sensitive=False, help="hipify converts CUDA's names in the spec's code.", rich_help_panel=_HIPIFY
+        case_sensitive=False,
+        help="hipify converts CUDA's names in the spec's code. Default: as the folder was emitted.",
+        rich_help_panel=_HIPIFY,
     ),
 ]
 HipifyClang = Annotated[
@@ -65,14 +67,16 @@ Allowed = Annotated[
 ]
 
 
-def _revision(route: HipRoute, program: str | None, allowed: list[str] | None) -> Revision | None:
-    if route == HipRoute.TEMPLATES:
+def _revision(
+    route: HipRoute | None, program: str | None, allowed: list[str] | None, folder: Path | None = None
+) -> Revision | None:
+    if not (route == HipRoute.HIPIFY if route else folder and output.was_converted(folder)):
         if program or allowed:
             raise CodegenError("--hipify-clang and --allow are for --hip-from hipify; add that, or leave them out")
         return None
-    from codegen.hipify import bodies, conversion, tool
+    from codegen.hipify import bodies, conversion, tool, toolkit
 
-    found = tool.Tool(tool.find_program(program), tool.find_cuda(None))
+    found = tool.Tool(tool.find_program(program), toolkit.find_toolkit(None))
     return partial(bodies.convert_bodies, conversion.Converter(found, allowed=allowed or ()))
 
 
@@ -120,12 +124,12 @@ def emit(
     spec: SpecPath,
     folder: Folder,
     force: Force = False,
-    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hip_from: HipFrom = None,
     hipify_clang: HipifyClang = None,
     allow: Allowed = None,
 ) -> None:
     """Write the header, the CUDA and HIP source, the build files and a self-test."""
-    library, files = generate(spec, _revision(hip_from, hipify_clang, allow))
+    library, files = generate(spec, _revision(hip_from, hipify_clang, allow, folder))
     written = output.write(folder, library.spec.name, files, force=force)
     print(f"{folder}: wrote {', '.join(written)}" if written else f"{folder}: up to date")
 
@@ -134,12 +138,12 @@ def emit(
 def check(
     spec: SpecPath,
     folder: Folder,
-    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hip_from: HipFrom = None,
     hipify_clang: HipifyClang = None,
     allow: Allowed = None,
 ) -> None:
     """Exit with 1 and a diff if the folder is stale or was edited."""
-    library, files = generate(spec, _revision(hip_from, hipify_clang, allow))
+    library, files = generate(spec, _revision(hip_from, hipify_clang, allow, folder))
     if reports := output.differences(folder, library.spec.name, files):
         print("".join(reports), end="")
         raise typer.Exit(1)
@@ -158,7 +162,7 @@ def report(
     ] = None,
     as_json: AsJson = False,
     fail_on_spill: Annotated[bool, typer.Option("--fail-on-spill", help="Exit with 1 if a variant spills.")] = False,
-    hip_from: HipFrom = HipRoute.TEMPLATES,
+    hip_from: HipFrom = None,
     hipify_clang: HipifyClang = None,
     allow: Allowed = None,
 ) -> None:
@@ -245,7 +249,7 @@ def tune(
 
 @app.command()
 def hipify(
-    inputs: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CUDA files, or folders of them.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="FILE", help="CUDA files, or folders of them.")],
     folder: Folder,
     includes: Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")] = None,
     defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="A macro.")] = None,
@@ -264,14 +268,15 @@ def hipify(
     ] = None,
 ) -> None:
     """Convert your own CUDA files to HIP, with ROCm's hipify-clang."""
-    from codegen.hipify import conversion, sources, tool
+    from codegen.hipify import conversion, sources, tool, toolkit
 
     planned = sources.plan_outputs(inputs, folder)
     found = tool.Tool(
-        tool.find_program(hipify_clang), tool.find_cuda(cuda_path), clang_resource_dir, timeout or tool.SECONDS
+        tool.find_program(hipify_clang), toolkit.find_toolkit(cuda_path), clang_resource_dir, timeout or tool.SECONDS
     )
-    folders = [*(includes or ()), *filter(Path.is_dir, inputs)]
-    converter, failed = conversion.Converter(found, folders, defines or (), allow or ()), 0
+    flags = [f"-I{headers.absolute()}" for headers in includes or ()] + [f"-D{define}" for define in defines or ()]
+    flags += [f"-idirafter{given.absolute()}" for given in inputs if given.is_dir()]
+    converter, failed = conversion.Converter(found, flags, allow or ()), 0
     for done in sources.convert_files(converter, planned, folder, jobs or os.cpu_count() or 1, force=force):
         failed += done.text is None
         sys.stderr.writelines(f"{message}\n" for message in (*done.faults, *done.notices))

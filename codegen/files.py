@@ -1,5 +1,6 @@
 """Replaces files so that, whenever it is stopped, each is whole: the old one or the new."""
 
+import os
 import secrets
 import shutil
 import time
@@ -17,7 +18,7 @@ def replace_files(texts: Mapping[Path, str]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, text in texts.items():
-            target = path.resolve()
+            target = Path(os.path.realpath(path))
             target.parent.mkdir(parents=True, exist_ok=True)
             draft = drafts[target] = target.with_name(_DRAFT + secrets.token_hex(_DRAFT_DIGITS // 2))
             draft.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")

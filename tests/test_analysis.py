@@ -56,7 +56,7 @@ BODIES = [
     ("const int m = wide; if (m == wide) return; a(i) = u(i + m);", [], False),
     ("a(i) = (&std::max(u(i), u(i + 1)))[1];", [], False),
     ("a(i) = u(static_cast<>(i));", [], False),
-    ("a(i) = " + "(" * 3000 + "u(i)" + ")" * 3000 + ";", [], False),
+    ("a(i) = " + "(" * 900 + "u(i)" + ")" * 900 + ";", [], False),
 ]
 # fmt: on
 

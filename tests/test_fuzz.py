@@ -14,14 +14,12 @@ from codegen.pipeline import generate
 from codegen.spec.schema import KernelTable, Schedule
 
 TOKEN = re.compile(r"\w+|\s+|.")
-WORDS = [
-    *"""( ) [ ] { } < > ; , : :: ? = == += ++ & && * . -> - / % # ' " \\ 0 1 -1 64 65536 2147483648 1e999 0x 1u i j k u
-    if else for while do switch case return break continue goto auto const int float half struct template operator decltype
-    sizeof using namespace static_cast<> [&] team team.sync() i_begin u.begin(9) __syncthreads() é \0 \x0c \u2028""".split(
-        " "
-    ),
-    *("\n", "\r", "\n#define ", "\n#if ", "\n#endif\n", "\n#include ", "//", "/*"),
-]
+CODE = """
+    ( ) [ ] { } < > ; , : :: ? = == += ++ & && * . -> - / % # ' " \\ // /* 0 1 -1 64 65536 2147483648 1e999 0x 1u i j k u
+    if else for while do switch case return break continue goto auto const int float half struct template operator
+    decltype sizeof using namespace static_cast<> [&] team team.sync() i_begin u.begin(9) __syncthreads() é
+"""
+WORDS = [*CODE.split(), *"\n\r\0\f\u2028", "\n#define ", "\n#if ", "\n#endif\n", "\n#include "]
 POLICIES = [
     "seq",
     "global_x_direct",

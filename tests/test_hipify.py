@@ -20,8 +20,7 @@ PTX = 'asm volatile("mov.u32 %0, %%laneid;" : "=r"(*a));'
 def stand_in(tmp_path_factory, tmp_path):
     """Runs codegen in the test's folder."""
     folder = tmp_path_factory.mktemp("stand-in")
-    (folder / "include").mkdir()
-    (folder / "include" / "cuda_runtime.h").touch()
+    write(folder, {"include/cuda_runtime.h": "#define CUDART_VERSION 13000 // cudaCheck", "include/mma.h": ""})
     program = folder / "bin" / "hipify-clang"
     program.parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(TOOLCHAINS / "hipify_stand_in.py")])} "$@"\n')
@@ -67,13 +66,17 @@ def test_a_folder_keeps_its_shape_and_builds(codegen, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\nint f() { return cudaCtxResetPersistingL2Cache(); }", "bad.cu:2: hipify-clang cannot convert 'cudaCtxResetPersistingL2Cache'; put it under #ifndef"),
-        ('\n\n#include "gone.h"\n', "bad.cu:3: 'gone.h' file not found; name its folder with -I"),
-        ("\nint x = ;\n", "bad.cu:2: expected expression; it must compile as CUDA"),
+        ("\nint f() { return cudaCtxResetPersistingL2Cache(); }", "bad.cu:2: hipify-clang cannot convert 'cudaCtxResetPersistingL2Cache'; put it under #ifdef __NVCC__"),
+        ('\n\n#include "gone.h"\n', "bad.cu:3: 'gone.h' file not found; add its folder to CPATH"),
+        ("\nint x = ;\n", "bad.cu:2: expected expression; clang must be able to compile it as CUDA"),
         (KERNEL.format(PTX), "bad.cu:2: an AMD GPU cannot run inline PTX"),
         (KERNEL.format("#ifdef __CUDA_ARCH__\natomicAdd(a, 1);\n#else\n++*a;\n#endif"), "bad.cu:2: on AMD, device code would take the host's side"),
+        ("\ntemplate <class T> __device__ T f(T x) { return __shfl_down_sync(~0u, x, 1); }", "bad.cu:2: hipify-clang cannot convert '__shfl_down_sync'"),
+        ("\n#if CUDART_VERSION >= 11020\n#endif", "bad.cu:2: hipify-clang cannot convert 'CUDART_VERSION'"),
+        ("#ifdef FAST\n#include <mma.h>\n#endif", "bad.cu:2: hipify-clang cannot convert 'mma.h'"),
+        ("#define CALL(f) cuda##f", "bad.cu:1: hipify-clang cannot convert 'cuda'"),
     ],
-    ids=["unsupported", "include", "syntax", "ptx", "device-test"],
+    ids=["unsupported", "include", "syntax", "ptx", "device-test", "template", "version", "inactive", "pasted"],
 )  # fmt: skip
 def test_a_fault_names_the_users_line_and_leaves_no_file(codegen, tmp_path, text, message):
     write(tmp_path, {"bad.cu": text, "good.cu": ALLOCATE})
@@ -81,6 +84,26 @@ def test_a_fault_names_the_users_line_and_leaves_no_file(codegen, tmp_path, text
     assert result.stderr.startswith(message)
     assert (result.returncode, result.stderr.count("\n"), result.stdout) == (1, 1, "out: converted 1 of 2 files\n")
     assert list(map(str, contents(tmp_path / "out"))) == ["good.hip"]
+
+
+def test_the_tools_own_slips_are_mended(codegen, tmp_path):
+    plain = {"src/add.c": "int* f(void) { int* p = malloc(4); return p; }\n", "src/plain.h": "int cudaCheck(int);\n"}
+    both = "#if defined(__CUDACC__)\n#elif defined(__HIPCC__)\n#endif\n"
+    write(tmp_path, plain | {
+        "src/a.h": '#pragma once\n#include "../include/b.h"\nstruct A {};\n',
+        "include/b.h": '#pragma once\n#include "../src/a.h"\nstruct B {};\n',
+        "src/part.inl": "return cudaFree(p);",
+        "src/sides.h": f"#ifdef WIDE\n#include <cuComplex.h>\nauto s = cub::Sum(); // cub::\n#endif\n{both}",
+    })  # fmt: skip
+    codegen("hipify", "src", "include", "-o", "out")
+    found = {str(path): text.decode().partition("\n")[2] for path, text in contents(tmp_path / "out").items()}
+    assert found.items() >= plain.items()
+    assert found.keys() >= {"src/a.h", "include/b.h"}
+    assert found["src/part.inl"] == "return hipFree(p);"
+    assert (
+        found["src/sides.h"]
+        == f"#ifdef WIDE\n#include <hip/hip_complex.h>\nauto s = hipcub::Sum(); // cub::\n#endif\n{both}"
+    )
 
 
 def test_guarded_and_allowed_code_passes(codegen, tmp_path):
@@ -113,20 +136,25 @@ def test_odd_names_and_bytes_pass_through(codegen, tmp_path):
     write(tmp_path, {f"{name}.cu": b"\xef\xbb\xbf// caf\xe9\r\n" + ALLOCATE.replace("\n", "\r\n").encode()})
     codegen("hipify", f"{name}.cu", "-o", "o ut")
     _, *lines = (tmp_path / "o ut" / f"{name}.hip").read_bytes().splitlines()
-    assert lines == [b"// caf\xe9", b"#include <hip/hip_runtime.h>", b"int f(void** p) { return hipMalloc(p, 8); }"]
+    assert lines[1:] == [b"// caf\xe9", b"#include <hip/hip_runtime.h>", b"int f(void** p) { return hipMalloc(p, 8); }"]
 
 
 def test_nothing_of_the_users_is_overwritten(stand_in, tmp_path):
-    write(tmp_path, {"a/x.cu": ALLOCATE, "b/x.cu": ALLOCATE, "a/x.h": "int x;"})
-    stand_in("hipify", "a/x.cu", "-o", "out")
+    write(tmp_path, {"a/x.cu": ALLOCATE, "b/x.cu": "", "b/x.CU": "", "a/x.h": "int x;", "a/gpu/x.h": "int y;"})
+    stand_in("hipify", "a/x.cu", "b/x.cu", "-o", "all")
+    (tmp_path / "all/a").rename(tmp_path / "out")
+    (tmp_path / "loop").symlink_to("loop")
     write(tmp_path, {"a/x.cu": ALLOCATE + "// new\n"})
     stand_in("hipify", "a/x.cu", "-o", "out")
     write(tmp_path, {"out/x.hip": (tmp_path / "out/x.hip").read_text().replace("// new", "// mine")})
     before = contents(tmp_path)
     for words, message in [
         (["a/x.cu", "-o", "out"], "out/x.hip:1: this file was edited"),
-        (["a", "-o", "a", "--force"], "a/x.h is one of the inputs"),
-        (["a/x.cu", "b/x.cu", "-o", "both"], "a/x.cu and b/x.cu would both become both/x.hip"),
+        (["a", "-o", "a", "--force"], "a/gpu/x.h is one of the inputs"),
+        (["a", "-o", "a/gpu", "--force"], "a/gpu/x.h is one of the inputs"),
+        (["all", "-o", "again"], "all holds no source but what codegen wrote"),
+        (["a/x.cu", "-o", "loop"], "/"),
+        (["b", "-o", "both"], "b/x.CU and b/x.cu would both become both/x.hip"),
         (["a/x.cu", "gone.cu", "-o", "both"], "gone.cu is not a file or a folder"),
     ]:
         assert stand_in("hipify", *words, ok=False).stderr.startswith(message)
@@ -140,7 +168,8 @@ def test_what_is_missing_is_named(stand_in, tmp_path):
     bare = {"PATH": "", "ROCM_PATH": str(tmp_path)}
     assert "install ROCm's package" in command("hipify", "a.cu", "-o", "out", cwd=tmp_path, env=bare, ok=False).stderr
     assert (
-        "/include/cuda_runtime.h; name the" in stand_in("hipify", "a.cu", "-o", "out", "--cuda-path=.", ok=False).stderr
+        "/include/cuda_runtime.h; set --cuda-path"
+        in stand_in("hipify", "a.cu", "-o", "out", "--cuda-path=.", ok=False).stderr
     )
 
 
@@ -165,11 +194,11 @@ def test_emit_converts_the_specs_code_and_nothing_else(codegen, tmp_path):
     write_spec(tmp_path, COMPLEX)
     command("emit", "spec.toml", "-o", "plain", cwd=tmp_path)
     codegen("emit", "spec.toml", "-o", "out", "--hip-from", "hipify")
-    codegen("check", "spec.toml", "-o", "out", "--hip-from", "hipify")
+    codegen("check", "spec.toml", "-o", "out")  # the folder remembers
     plain, out = contents(tmp_path / "plain"), contents(tmp_path / "out")
     (changed,) = [path for path in plain if plain[path] != out[path]]
     assert changed.name == "spec.hip"
-    pairs = zip(plain[changed].splitlines()[1:], out[changed].splitlines()[1:], strict=True)
+    pairs = zip(plain[changed].splitlines()[1:], out[changed].splitlines()[1:-1], strict=True)
     assert [new.decode() for old, new in pairs if old != new] == [
         "#include <hip/hip_complex.h>",
         "__device__ hipDoubleComplex square(hipDoubleComplex z) { return hipCmul(z, z); }",
@@ -221,7 +250,7 @@ def test_ptx_is_told_from_other_assembly(code, is_ptx):
         ("#if defined(__HIP__) || FAST", True, False),
         ("#if defined(__NVCC__) || FAST", True, True),
         ("#if __CUDA_ARCH__ < 600", True, True),
-        ("#ifdef __CUDACC__", True, True),
+        ("#ifdef __CUDACC__", False, True),
         ("#if FAST\n#elif (0)", False, True),
     ],
 )

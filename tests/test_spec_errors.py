@@ -27,6 +27,7 @@ def planar(settings):
 FAULTS = [
     ("", "1: the spec has no 'kernels'; add it"),
     ("name = 'a'\nname = 'b'", "2: not valid TOML: duplicate key; correct it near column 1"),
+    ("name =\u00a0'a'", "1: not valid TOML: missing opening quote, expected `'`; retype the no-break space near column 7"),
     ("nmae = 'a'\n" + GOOD, "1: unknown key 'nmae' in the spec; did you mean 'name'?"),
     ("name = 'a b'\n" + GOOD, "1: the name 'a b' is not a C++ name; use ASCII letters"),
     ("contract = 'no'\n" + GOOD, "1: contract cannot be 'no'; give true or false"),

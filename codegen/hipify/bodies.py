@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from codegen.errors import BuildError, HipifyNotice, Place
 from codegen.hipify.conversion import Converter
+from codegen.output import CONVERTED
 from codegen.plan.library import Library
 from codegen.runtime.build import include_folder
 from codegen.spec.model import Code
@@ -23,19 +24,17 @@ def convert_bodies(converter: Converter, spec_path: Path, library: Library, file
     cuda = re.sub(r"^#line .*", "", files[f"{name}.cu"], flags=re.MULTILINE)  # so that it counts lines as `places` does
     with TemporaryDirectory() as folder:
         (Path(folder) / f"{name}.h").write_text(files[f"{name}.h"], encoding="utf-8")
-        includes = [Path(folder), *filter(None, [include_folder(library, spec_path)])]
-        converter = replace(converter, includes=includes, defines=[f"{name.upper()}_NO_CONTRACT"])
-        done = converter.convert(cuda, str(spec_path), places.get)
+        flags = [f"-iquote{folder}", f"-D{name.upper()}_NO_CONTRACT"]
+        flags += [f"-I{headers}" for headers in [include_folder(library, spec_path)] if headers]
+        done = replace(converter, flags=flags).convert(cuda, str(spec_path), places.get)
     for notice in done.notices:
         warnings.warn(notice, HipifyNotice, stacklevel=1)
     if done.text is None:
         raise BuildError("\n".join(done.faults))
     converted, hip = done.text.split("\n"), files[f"{name}.hip"].split("\n")
-    if len(converted) != cuda.count("\n") + 1:
-        raise BuildError(f"{spec_path}: hipify-clang joined or added lines; keep each CUDA call on one line")
     for source, target in zip(places, _users_lines(library, files[f"{name}.hip"]), strict=True):
         hip[target - 1] = converted[source - 1]
-    return files | {f"{name}.hip": "\n".join(hip)}
+    return files | {f"{name}.hip": "\n".join(hip) + CONVERTED}
 
 
 def _users_lines(library: Library, source: str) -> dict[int, Place]:

@@ -1,18 +1,24 @@
-"""What hipify-clang passes in silence: inline PTX, and which lines an AMD build never sees."""
+"""What only CUDA has in a converted text, which hipify-clang passes in silence; and the lines that AMD never sees."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from codegen.analysis.syntax import parse, parts, text
+from codegen.hipify.text import INCLUDE, NVIDIA_NAME, only_code
+from codegen.hipify.toolkit import Toolkit
 
 _ON_AMD = {
-    **dict.fromkeys(("__CUDA_ARCH__", "__NVCC__", "__HIP_PLATFORM_NVIDIA__", "__HIP_PLATFORM_NVCC__"), False),
+    **dict.fromkeys(
+        ("__CUDA_ARCH__", "__CUDACC__", "__NVCC__", "__HIP_PLATFORM_NVIDIA__", "__HIP_PLATFORM_NVCC__"), False
+    ),
     **dict.fromkeys(("__HIP__", "__HIPCC__", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"), True),
 }
 _BRANCHES = ("preproc_if", "preproc_ifdef", "preproc_elif", "preproc_elifdef")
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
+# The tool sees a call only where it is compiled, which is not in a template or under an inactive #if.
+_ONLY_CUDA = re.compile(r"\b(?:__\w+_sync|__syncwarp|__activemask|nvcuda)\b|\bcuda(?=\s*(?:::|##))")
 _ASM = re.compile(r"\b(?:asm|__asm|__asm__)\b[\s\\]*(?:\w+[\s\\]*)?\(([^:)]*)")
 # An opcode with a type, as in ld.global.f32, or one of the few without. Those of CPUs and of AMD's GPUs have no dots.
 _PTX = re.compile(r'(?:["{;]|\\[nt])\s*(?:@!?\S+\s+)?(?:[a-z][a-z0-9]+\.[a-z]|\.reg|(?:trap|exit|brkpt)\s*;)')
@@ -22,7 +28,8 @@ class Portability:
     def __init__(self, source: str) -> None:
         self._source = source.encode(errors="replace").decode()
         self._root = parse(self._source)
-        self._code = _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), self._source)
+        self._code = only_code(self._source)
+        self._breaks = [found.start() for found in re.finditer("\n", self._code)]
 
     def reaches_amd(self, line: int) -> bool:
         """False where an #if surely keeps the line from an AMD build."""
@@ -33,6 +40,16 @@ class Portability:
                 return False
             node = inside
         return True
+
+    def leftovers(self, toolkit: Toolkit) -> Iterator[tuple[int, str]]:
+        """NVIDIA's names and headers, with their lines."""
+        yield from ((self._line(found.start()), found[0]) for found in _ONLY_CUDA.finditer(self._code))
+        for found in NVIDIA_NAME.finditer(self._code):
+            if found[0] in toolkit.names:
+                yield self._line(found.start()), found[0]
+        for found in INCLUDE.finditer(self._source):
+            if "#" in self._code[slice(*found.span(1))] and toolkit.has_header(found[2]):
+                yield self._line(found.start()), found[2]
 
     def inline_ptx(self) -> Iterator[int]:
         """The lines of its statements. Assembly that a macro supplies may be PTX too."""
@@ -47,7 +64,7 @@ class Portability:
                 yield self._line(found.start())
 
     def _line(self, offset: int) -> int:
-        return self._code.count("\n", 0, offset) + 1
+        return bisect_left(self._breaks, offset) + 1
 
 
 def _holds(node: Node, row: int) -> bool:

@@ -1,6 +1,7 @@
 """A TOML file that remembers on which line each value stands."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,5 +100,8 @@ def read_document(path: Path) -> tuple[dict[str, Any], Cursor]:
     except toml_rs.TOMLDecodeError as error:
         cause = error.msg.splitlines()[-1]
         place = Place(str(path), error.lineno)
-        raise SpecError(place, f"not valid TOML: {cause}", f"correct it near column {error.colno}") from None
+        line = "".join(text.split("\n")[error.lineno - 1 : error.lineno])
+        pasted = re.search(r"[^\t -~]", line[max(error.colno - 2, 0) : error.colno + 1])  # from a page or a document
+        remedy = f"retype the {unicodedata.name(pasted[0], 'character').lower()}" if pasted else "correct it"
+        raise SpecError(place, f"not valid TOML: {cause}", f"{remedy} near column {error.colno}") from None
     return document.value, Cursor(str(path), document.meta["nodes"])

@@ -11,7 +11,9 @@ from pathlib import Path
 UNSUPPORTED = ("cudaCtxResetPersistingL2Cache", "__vadd2")
 RENAMED = {
     r"<cuda_runtime\.h>": "<hip/hip_runtime.h>",
+    r"(#ifdef \w+\n#include <)cuComplex\.h": r"\1hipComplex.h",
     r"<cuComplex\.h>": "<hip/hip_complex.h>",
+    "__CUDACC__": "__HIPCC__",
     r"\bcuda(Malloc|Free|Success)\b": r"hip\1",
     r"\b(make_)?cu(DoubleComplex|Cmul|Creal)\b": r"\1hip\2",
 }
@@ -40,10 +42,10 @@ if meeting := re.search(r"STAND_IN_MEETS (.*)", text):
     while len(list(Path(meeting[1]).iterdir())) < 2:
         time.sleep(0.01)
 for found in re.finditer(r'#include "(.*)"', text):
-    if not any(Path(flag[2:], found[1]).exists() for flag in flags if flag.startswith("-I")):
+    if not any(Path(re.sub("^-(I|iquote|idirafter)", "", flag), found[1]).exists() for flag in flags):
         say(found, f"fatal error: '{found[1]}' file not found")
         os.kill(os.getpid(), signal.SIGSEGV)
-for found in re.finditer(r"= (;|[A-Z]+_FROM_FLAG)", text):
+for found in re.finditer(r"= (;|malloc|[A-Z]+_FROM_FLAG)", text.partition("#if 0")[0]):
     if not any(flag.startswith(f"-D{found[1]}") for flag in flags):
         say(found, "error: expected expression")
         sys.exit(1)
