@@ -1,0 +1,106 @@
+"""Random bodies, types, layouts and schedules against a plain loop, under sanitizers. DIFFERENTIAL_SEEDS asks for more."""
+
+import os
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+from jinja2 import Template
+from random_bodies import CX, PRELUDE, Body
+from support import ROOT, emitted, kernel, run, write_spec
+
+from codegen import SpecError
+from codegen.plan.library import plan_library
+from codegen.spec.reader import read_spec
+
+KERNELS = 10
+PROGRAMS = ROOT / "tests" / "programs"
+TYPES = ["float", "float", "double", "double", "int32_t", "int16_t", "uint8_t", "int64_t"]
+FEATURES = {
+    "block": lambda rng, lead, other: rng.choice(
+        ["64", "'auto'", f"{{ {lead} = 8, {other} = 2 }}", f"{{ {lead} = 5 }}"]
+    ),
+    "loop_block": lambda rng, lead, other: (
+        f"{{ {lead} = {rng.choice([1, 2, 3, 4, 8])}, {other} = {rng.choice([1, 2, 3])} }}"
+    ),
+    "vector_bytes": lambda rng, lead, other: rng.choice(["4", "8", "16", "false"]),
+    "march": lambda rng, lead, other: f"{{ {other} = {rng.choice([2, 6, 12])} }}",
+    "prefetch": lambda rng, lead, other: "1",
+    "skew": lambda rng, lead, other: f"{{ {other} = {rng.choice([1, 2, 3])} }}",
+    "staging": lambda rng, lead, other: rng.choice(["['u']", "['u', 'g']", "['w']"]),
+    "cache": lambda rng, lead, other: f"{{ {rng.choice('uv')} = 'streaming' }}",
+    "panel": lambda rng, lead, other: f"{{ {other} = 6 }}",
+    "tile": lambda rng, lead, other: f"{{ {lead} = {rng.choice([8, 12])} }}",
+    "policy": lambda rng, lead, other: (
+        f"{{ {lead} = '{rng.choice(['global_x_direct', 'thread_x_loop', 'lane_loop'])}' }}"
+    ),
+}
+
+
+@dataclass
+class Case:
+    name: str
+    body: Body
+    layout: str
+    index: str
+    arrays: dict  # intent, type, rank and layout
+    schedule: str = ""
+
+    @staticmethod
+    def draw(rng, name, folder):
+        loops, layout, usual = (
+            "ijkl"[: rng.choice([1, 2, 2, 2, 3, 3, 4])],
+            rng.choice(["left", "right"]),
+            rng.choice(TYPES),
+        )
+        body, rank = Body(rng, loops), len(loops)
+
+        def array(intent, rank, alike=False):
+            mixed, turned = (not alike and rng.random() < chance for chance in (0.2, 0.08))
+            return intent, rng.choice(TYPES) if mixed else usual, rank, (layout == "left") != turned
+
+        arrays = {
+            "u": array("in", rank, body.pointwise),
+            "v": array("inout", rank, body.pointwise),
+            "g": array("in", rank),
+        }
+        arrays |= {"w": array("in", max(rank - 1, 1)), "c": array("inout", rank + 1), "at": ("in", "int32_t", 1, True)}
+        case = Case(name, body, layout, rng.choice(["int32", "int64", "int64"]), arrays)
+        lead, *others = loops[:: 1 if layout == "left" else -1]
+        for key in rng.sample(list(FEATURES), rng.choice([0, 0, 2, 3, 5])):  # each is kept if it can be honoured
+            before = case.schedule
+            case.schedule += f"schedule.{key} = {FEATURES[key](rng, lead, rng.choice(others or [lead]))}\n"
+            try:
+                plan_library(read_spec(write_spec(folder, case.toml())))
+            except SpecError:
+                case.schedule = before
+        return case
+
+    def toml(self):
+        args = {
+            name: f"{intent} {element}[{','.join(':' * rank)}] {'left' if left else 'right'}"
+            for name, (intent, element, rank, left) in self.arrays.items()
+        }
+        keys = f"layout = '{self.layout}'\nindex = '{self.index}'\nconstants.cx = {CX}\n{self.schedule}"
+        keys += f"prelude = '''{PRELUDE}'''" * self.body.tricks
+        return kernel(self.body.text, args | {"n": "int"}, self.body.loops, keys, self.name)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DIFFERENTIAL_SEEDS", 2))))
+def test_a_library_agrees_with_a_plain_loop(tmp_path, seed):
+    rng, (source, warp) = random.Random(seed), [("cu", 32), ("hip", 64)][seed % 2]
+    cases = [Case.draw(rng, f"k{number}", tmp_path) for number in range(KERNELS)]
+    emitted(tmp_path, "".join(case.toml() for case in cases))
+    main = Template((PROGRAMS / "differential.cpp.j2").read_text()).render(
+        cases=cases, prelude=PRELUDE, cx=CX, seed=seed
+    )
+    (tmp_path / "main.cpp").write_text(main)
+    settings = [f"SOURCE={source}", f"WARP={warp}", "CXXFLAGS=-O0 -g0 -w", "CPPFLAGS=-DSPEC_SMALL_BOX=0"]
+    run("make", "BACKEND=host", "SANITIZE=1", *settings, cwd=tmp_path)
+    flags = ["-std=c++17", "-w", "-fsanitize=address", f"-I{PROGRAMS}", "main.cpp", "build/host/libspec.a", "-lubsan"]
+    run("g++", *flags, "-o", "main", cwd=tmp_path)
+    ran = Counter(run(tmp_path / "main").stdout.split())
+    print(dict(ran))  # pytest -rP shows it
+    assert ran.total() == 24 * KERNELS
+    assert ran["general"] < ran.total() * 0.7, ran
