@@ -75,8 +75,8 @@ def write_spec(folder, text, name="spec"):
     return path
 
 
-def emitted(folder, text):
-    output.write(folder, "spec", generate(write_spec(folder, text))[1])
+def emitted(folder, text, name="spec"):
+    output.write(folder, name, generate(write_spec(folder, text, name))[1])
     return folder
 
 

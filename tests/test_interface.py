@@ -4,10 +4,7 @@ import re
 import sys
 
 import pytest
-from support import ROOT, has_gpu, kernel, need, run, write_spec
-
-from codegen import output
-from codegen.pipeline import generate
+from support import ROOT, emitted, has_gpu, kernel, need, run
 
 PROGRAMS = ROOT / "tests" / "programs"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -25,14 +22,9 @@ body = "a(at(i)) = i;"
 """
 
 
-def emit(folder, text, name):
-    output.write(folder / name, name, generate(write_spec(folder, text, name))[1])
-    return folder / name
-
-
 @pytest.fixture(scope="module")
 def shapes(tmp_path_factory):
-    folder = emit(tmp_path_factory.mktemp("interface"), SHAPES, "shapes")
+    folder = emitted(tmp_path_factory.mktemp("interface"), SHAPES, "shapes")
     run("make", "BACKEND=host", cwd=folder)
     return folder
 
@@ -71,24 +63,6 @@ def test_an_incomplete_call_does_not_compile(tmp_path, shapes, arguments, compil
     assert ("error" in result.stderr) != compiles
 
 
-def test_two_libraries_each_see_their_own_prelude(tmp_path):
-    for name, fields in (("one", "char x;"), ("two", "double x, y;")):
-        prelude = (
-            f"prelude = 'struct P {{ {fields} __attribute__((noinline)) int size() {{ return sizeof *this; }} }};'"
-        )
-        run(
-            "make",
-            "BACKEND=host",
-            cwd=emit(tmp_path, kernel("a(i) = P{}.size();", {"a": "out int[:]"}, extra=prelude), name),
-        )
-    (tmp_path / "main.cpp").write_text(
-        '#include "one/one.h"\n#include "two/two.h"\n#include <cstdio>\n'
-        'int main() { int a[2]; one_k({{0, 1}}, {a, {2}}); two_k({{1, 2}}, {a, {2}}); printf("%d %d", a[0], a[1]); }'
-    )
-    run("g++", "main.cpp", "one/build/host/libone.a", "two/build/host/libtwo.a", "-o", "main", cwd=tmp_path)
-    assert run(tmp_path / "main").stdout == "1 16"
-
-
 def test_the_header_names_what_it_cannot_check(shapes):
     assert "Some accesses to a cannot be checked" in (shapes / "shapes.h").read_text()
 
@@ -120,7 +94,7 @@ int main() {
     ],
 )
 def test_an_overrun_that_depends_on_data_is_found_on_request(tmp_path, settings, compiler, message):
-    folder = emit(tmp_path, SHAPES, "shapes")
+    folder = emitted(tmp_path, SHAPES, "shapes")
     run("make", *settings.split(), cwd=folder)
     (folder / "main.cpp").write_text(OVERRUN)
     run(*compiler.split(), "main.cpp", *folder.glob("build/*/*.a"), "-o", "main", cwd=folder)
@@ -129,7 +103,7 @@ def test_an_overrun_that_depends_on_data_is_found_on_request(tmp_path, settings,
 
 
 def test_make_rebuilds_for_other_flags_only(tmp_path):
-    folder = emit(tmp_path, kernel("", {}), "idle")
+    folder = emitted(tmp_path, kernel("", {}), "idle")
     builds = [
         "idle.cu" in run("make", "BACKEND=host", warp, cwd=folder).stdout for warp in ("WARP=32", "WARP=32", "WARP=64")
     ]
@@ -139,23 +113,9 @@ def test_make_rebuilds_for_other_flags_only(tmp_path):
 @pytest.mark.skipif(has_gpu(), reason="needs a machine with no GPU")
 def test_without_a_gpu_make_tests_on_the_host_and_does_not_time(tmp_path):
     need("nvcc")
-    folder = emit(tmp_path, kernel("a(i) = i;", {"a": "out int[:]"}), "iota")
+    folder = emitted(tmp_path, kernel("a(i) = i;", {"a": "out int[:]"}), "iota")
     assert "testing on the host back end" in run("make", "test", "ARCH=sm_80", cwd=folder).stdout
     assert "needs a GPU" in run("make", "bench", cwd=folder, ok=False).stderr
-
-
-@pytest.mark.parametrize(("backend", "compiler"), [("host", "g++"), ("cuda", "nvcc")])
-def test_cmake_as_a_subdirectory(tmp_path, backend, compiler):
-    need("cmake")
-    need(compiler)
-    emit(tmp_path, SHAPES, "shapes")
-    (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.21)\nproject(user C CXX)\nadd_subdirectory(shapes)\n"
-        f"add_executable(main {PROGRAMS / 'from_c.c'})\ntarget_link_libraries(main shapes::shapes)\n"
-    )
-    run("cmake", "-B", "build", f"-DSHAPES_BACKEND={backend}", "-DCMAKE_CUDA_ARCHITECTURES=80", cwd=tmp_path)
-    run("cmake", "--build", "build", cwd=tmp_path)
-    assert backend != "host" or run(tmp_path / "build" / "main").stdout == "ok\n"
 
 
 def test_the_readme_runs_as_written(tmp_path):

@@ -1,10 +1,11 @@
 """`codegen.load`."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, run
 
 import codegen
 
@@ -68,6 +69,19 @@ def test_threads_load_and_call_at_once():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [(-6 * number, number) for number in range(8)]
+
+
+def test_processes_load_into_one_empty_cache(tmp_path):
+    program = (
+        f"import codegen, numpy; codegen.load({str(HEAT)!r}, 'host')"
+        ".laplace([(1, 2)] * 3, u := numpy.eye(3)[None].repeat(3, 0), lap := 0 * u, 1); print(lap.sum())"
+    )
+    with ThreadPoolExecutor(4) as pool:
+        runs = pool.map(
+            lambda _: run(sys.executable, "-c", program, cwd=ROOT, env={"CODEGEN_CACHE": str(tmp_path)}), range(4)
+        )
+        assert [one.stdout for one in runs] == ["-4.0\n"] * 4
+    assert len(list(tmp_path.rglob("*.o"))) == 1
 
 
 @pytest.mark.gpu

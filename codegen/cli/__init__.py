@@ -7,8 +7,6 @@ import shlex
 import signal
 import sys
 import warnings
-from enum import StrEnum
-from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, cast
@@ -16,8 +14,24 @@ from typing import Annotated, cast
 import typer
 
 from codegen import output, starters
+from codegen.cli.options import (
+    HIPIFY_PANEL,
+    Allowed,
+    AsJson,
+    Folder,
+    Force,
+    HipFrom,
+    HipifyClang,
+    Inputs,
+    Kernels,
+    OneArch,
+    Scalars,
+    Sizes,
+    SpecPath,
+    revision,
+)
 from codegen.errors import CodegenError
-from codegen.pipeline import Revision, generate, read_tuned
+from codegen.pipeline import generate, read_tuned
 from codegen.plan.policies import ALIASES, canonical_names, parse
 from codegen.render import render_text
 from codegen.spec.reader import read_spec
@@ -28,56 +42,6 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-
-SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The TOML spec.")]
-Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder of generated files.")]
-Kernels = Annotated[list[str] | None, typer.Option("--kernel", metavar="NAME", help="Repeatable. Default: all.")]
-Sizes = Annotated[
-    list[str] | None, typer.Option("--size", metavar="SIZE", help="Repeatable: 256, 512x512x80, 1GiB or 300MiB,odd.")
-]
-Scalars = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="A scalar argument.")]
-Inputs = Annotated[
-    list[str] | None, typer.Option("--input", metavar="NAME=FILE.npy", help="An array that is not random.")
-]
-OneArch = Annotated[str | None, typer.Option("--arch", metavar="ARCH", help="Default: that of the first GPU.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
-Force = Annotated[bool, typer.Option("--force", help="Overwrite edited and foreign files.")]
-
-
-class HipRoute(StrEnum):
-    TEMPLATES = "templates"
-    HIPIFY = "hipify"
-
-
-_HIPIFY = "hipify-clang"
-HipFrom = Annotated[
-    HipRoute | None,
-    typer.Option(
-        case_sensitive=False,
-        help="hipify converts CUDA's names in the spec's code. Default: as the folder was emitted.",
-        rich_help_panel=_HIPIFY,
-    ),
-]
-HipifyClang = Annotated[
-    str | None, typer.Option(metavar="PROGRAM", help="Default: on PATH, or ROCm's.", rich_help_panel=_HIPIFY)
-]
-Allowed = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="Repeatable: a name that your HIP has as it is.", rich_help_panel=_HIPIFY),
-]
-
-
-def _revision(
-    route: HipRoute | None, program: str | None, allowed: list[str] | None, folder: Path | None = None
-) -> Revision | None:
-    if not (route == HipRoute.HIPIFY if route else folder and output.was_converted(folder)):
-        if program or allowed:
-            raise CodegenError("--hipify-clang and --allow are for --hip-from hipify; add that, or leave them out")
-        return None
-    from codegen.hipify import bodies, conversion, tool, toolkit
-
-    found = tool.Tool(tool.find_program(program), toolkit.find_toolkit(None))
-    return partial(bodies.convert_bodies, conversion.Converter(found, allowed=allowed or ()))
 
 
 def _print_version(wanted: bool) -> None:
@@ -129,7 +93,7 @@ def emit(
     allow: Allowed = None,
 ) -> None:
     """Write the header, the CUDA and HIP source, the build files and a self-test."""
-    library, files = generate(spec, _revision(hip_from, hipify_clang, allow, folder))
+    library, files = generate(spec, revision(hip_from, hipify_clang, allow, folder))
     written = output.write(folder, library.spec.name, files, force=force)
     print(f"{folder}: wrote {', '.join(written)}" if written else f"{folder}: up to date")
 
@@ -143,7 +107,7 @@ def check(
     allow: Allowed = None,
 ) -> None:
     """Exit with 1 and a diff if the folder is stale or was edited."""
-    library, files = generate(spec, _revision(hip_from, hipify_clang, allow, folder))
+    library, files = generate(spec, revision(hip_from, hipify_clang, allow, folder))
     if reports := output.differences(folder, library.spec.name, files):
         print("".join(reports), end="")
         raise typer.Exit(1)
@@ -169,7 +133,7 @@ def report(
     """Show each variant's schedule, registers, spills and occupancy. Needs a compiler, but no GPU."""
     from codegen.report import options, rows, tables
 
-    revise = _revision(hip_from, hipify_clang, allow)
+    revise = revision(hip_from, hipify_clang, allow)
     found = rows.report(spec, options.read_archs(archs or []), options.read_scalars(args or []), revise)
     if as_json:
         print(json.dumps({"variants": [dataclasses.asdict(row) for row in found]}, indent=2))
@@ -261,10 +225,10 @@ def hipify(
     hipify_clang: HipifyClang = None,
     allow: Allowed = None,
     cuda_path: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: CUDA_PATH, or nvcc's.", rich_help_panel=_HIPIFY)
+        Path | None, typer.Option(metavar="DIR", help="Default: CUDA_PATH, or nvcc's.", rich_help_panel=HIPIFY_PANEL)
     ] = None,
     clang_resource_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="If it cannot find its own.", rich_help_panel=_HIPIFY)
+        Path | None, typer.Option(metavar="DIR", help="If it cannot find its own.", rich_help_panel=HIPIFY_PANEL)
     ] = None,
 ) -> None:
     """Convert your own CUDA files to HIP, with ROCm's hipify-clang."""
