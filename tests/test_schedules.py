@@ -232,6 +232,16 @@ def test_vectors_stay_inside_an_array_that_is_far_shorter_than_the_box(host):
     assert (library.last_variant(), v[:, 1:3].sum()) == ("vector16", 48)
 
 
+def test_a_skewed_tile_may_store_to_other_rows(machine):
+    args = {"u": "in double[:,:]", "v": "out double[:,:]"}
+    library = machine.load(kernel("v(i+1, j+1) = u(i+1, j+1);", args, "ij", "schedule.skew = { j = 1 }"))
+    u, v = (strided(aligned(21 * 9, np.float64), 0, (21, 9), (1, 21)) for _ in "uv")
+    u[...], v[...] = np.random.default_rng(0).random(u.shape), 0
+    machine.call(library.k, [(2, 17), (0, 7)], u=u, v=v)
+    assert library.last_variant() == "skewed16"
+    assert (v == np.pad(u[3:18, 1:8], [(3, 3), (1, 1)])).all()
+
+
 def test_a_wide_stencil_is_not_given_a_skew_that_it_cannot_take(tmp_path):
     body = "if (u(i, j) + u(i, j+1) > u(i-31, j-31) + u(i+31, j+31)) flag(0) = 1;"
     source = emitted(tmp_path, kernel(body, {"u": "in float[:,:]", "flag": "out int[:]"}, "ij")) / "spec.cu"

@@ -61,7 +61,7 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
     if sharing:
         limit = max(_POINTS, 2 * along_lead)
     else:  # more points only keep more loads in flight, which a long vector does already
-        limit = _POINTS_WITHOUT_REUSE if along_lead <= 2 and not problem.short_rows else 1
+        limit = 1 if along_lead > 2 else _POINTS_WITHOUT_REUSE // (2 if problem.short_rows else 1)
     limit = min(limit, _WORK // max(problem.facts.work, 1))
     budget = (
         register_budget(settings) * 3 // 4 if skew else register_budget(settings)
@@ -79,6 +79,12 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
             break
         points = best
     return points
+
+
+def small_points(problem: Problem, usual: dict[str, int]) -> dict[str, int]:
+    """One, unless a few share most of their inputs."""
+    one, few = problem.points({}), problem.points({loop: min(usual[loop], 2) for loop in problem.reuse[:2]})
+    return few if problem.loads(few) * 2 <= problem.loads(one) * math.prod(few.values()) else one
 
 
 def default_residency(

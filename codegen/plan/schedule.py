@@ -25,8 +25,10 @@ def choose(problem: Problem, settings: Settings) -> list[Choice]:
                 raise settings.refuse(key, f"'{key}' is about arrays, and this kernel has none", "leave it out")
         return [general]
     fast = _staged(problem, settings) or _tiled(problem, settings)
-    if not settings.binds_tiles and any(choice.points[loop] > 1 for choice in fast for loop in problem.order[1:]):
-        fast.insert(0, replace(general, name="small", fast=True, small=True))
+    tiled = any(choice.points[loop] > 1 and not choice.staging for choice in fast for loop in problem.order[1:])
+    if tiled and not settings.binds_tiles:
+        few = defaults.small_points(problem, fast[-1].points)
+        fast.insert(0, replace(general, name="small", points=few, fast=True, small=True))
     return [*fast, general]
 
 

@@ -152,10 +152,10 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     parts = [part for part in problem.tileable if in_tiles and fits(part, choice.points)]
     widths = {part.array.name: _width(problem, choice, part) for part in parts}
     leader = max(parts, key=lambda part: (widths[part.array.name], bool(part.writes)), default=None)
-    anchor = leader.writes[0][leader.array.axes_fastest_first[0]][0] if leader and leader.writes else 0
     if choice.vectors == "one":
         widths = {part.array.name: widths[part.array.name] if part is leader else 1 for part in parts}
     skew = Skew(choice.skew, widths[leader.array.name] if leader else 1)
+    anchor = _anchor(leader, skew) if leader and leader.writes else 0
     tiles = {
         name: plan_tile(part, choice.points, width, anchor, skew, march, streamed=name in settings.streamed)
         for part, (name, width) in zip(parts, widths.items(), strict=True)
@@ -164,7 +164,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     if choice.fast:
         check_honoured(problem, settings, choice, tiles, skew)
 
-    wide = any(tile.width > 1 for tile in tiles.values())
+    wide = choice.skew or any(tile.width > 1 for tile in tiles.values())
     peel = Peel(leader, widths[leader.array.name], anchor) if leader and wide else None
     covered = {loop: count * choice.block.get(loop, 1) for loop, count in choice.points.items()}
     staged = plan_staging(problem, settings, choice.staging, covered)
@@ -192,6 +192,12 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         staged=staged,
         block={} if settings.mapped else choice.block,
     )
+
+
+def _anchor(leader: Footprint, skew: Skew) -> int:
+    """The offset in the tile's first row that is aligned when the first point's store is."""
+    offsets = [begin for begin, _ in leader.writes[0]]
+    return offsets[leader.array.axes_fastest_first[0]] + skew.shift(zip(leader.loops, offsets, strict=True))
 
 
 def _width(problem: Problem, choice: Choice, part: Footprint) -> int:
