@@ -1,6 +1,7 @@
 """What the analysis finds."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from codegen.analysis.flow import Flow
 from codegen.analysis.poly import Poly
@@ -25,6 +26,14 @@ class Index:
         return self.steps[0][0] if len(self.steps) == 1 and self.steps[0][1].constant == 1 else None
 
 
+class Neighbour(NamedTuple):
+    """An index that is `table(loop, column)`."""
+
+    table: str
+    loop: str
+    column: int
+
+
 @dataclass(frozen=True)
 class Access:
     array: str
@@ -33,6 +42,8 @@ class Access:
     writes: bool
     flow: Flow
     inner_steps: tuple[tuple[str, tuple[Poly | None, ...]], ...] = ()  # of each index, along a team's inner loops
+    doubtful: bool = False  # it writes only if the reference that may be bound to it is written through
+    neighbours: tuple[Neighbour | None, ...] = ()  # for each index; only a stage's tables are followed
 
     @property
     def known(self) -> bool:

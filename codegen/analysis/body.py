@@ -11,7 +11,7 @@ from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
 from codegen.analysis.syntax import PURE_FUNCTIONS, Unproved, field, is_const, parts, text
 from codegen.analysis.values import InnerLoop, Scope, Value, computes_signed, of_constant, of_scalar
-from codegen.spec.model import Arg, Constant, Kernel
+from codegen.spec.model import Arg, Constant, Kernel, Stage
 from codegen.spec.names import is_standard_macro
 
 _MAX_NODES = 100_000
@@ -37,14 +37,17 @@ class Surroundings:
             self.scope.update({k: None for k, v in self.scope.maps[0].items() if not isinstance(v, Poly | tuple)})
 
 
-def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFacts:
+def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Stage | None = None) -> BodyFacts:
     """Raises SpecError for a mistake that is certain."""
     parameters = _parameters(kernel)
+    for loop in set(kernel.loops) - set((stage or kernel).loops):
+        del parameters[loop]
     context = [*surroundings.preludes, body]
     foreign = any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
     walker = Statements(body, surroundings.scope.new_child(parameters), context, kernel.type_names)
     walker.shared = {array.name for array in kernel.shared}
+    walker.tables = {array.name for array in kernel.arrays if stage and _is_table(kernel, array)}
     counts_threads = foreign or any(_THREAD_NUMBERS.search(source.code.text) for source in context)
     arrays = {array.name for array in kernel.arrays}
     try:
@@ -66,6 +69,11 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings) -> BodyFac
         shared=tuple(access for access in walker.accesses if access.array in walker.shared),
         counts_threads=counts_threads,
     )
+
+
+def _is_table(kernel: Kernel, array: Arg) -> bool:
+    signed = all(computes_signed(one.dtypes[array.name].name) for one in kernel.instances)
+    return signed and array.intent == "in" and array.rank == 2
 
 
 def _parameters(kernel: Kernel) -> dict[str, Value]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tree_sitter import Node
 
 from codegen.analysis import values
-from codegen.analysis.access import Access, Index
+from codegen.analysis.access import Access, Index, Neighbour
 from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow, Truth
 from codegen.analysis.poly import Poly, Symbol
 from codegen.analysis.source import Source
@@ -46,6 +46,8 @@ class Expressions(ABC):
         self.shared: set[str] = set()  # the arrays in a team's shared memory
         self.lengths: dict[str, dict[tuple[Poly | None, Flow], None]] = {}  # of a team's inner loops
         self.shared_out: dict[str, Symbol] = {}  # the inner loops that enclose this place, and what they count
+        self.tables: set[str] = set()  # the arrays whose elements are followed as indices
+        self.neighbours: dict[Poly | None, Neighbour] = {}
         self.accesses: dict[Access, None] = {}
         self.unexplained: set[str] = set()
         self.used: set[str] = set()
@@ -118,7 +120,7 @@ class Expressions(ABC):
             case "field_expression":
                 self.value(field(node, "argument"))
             case kind if kind in ("assignment_expression", "update_expression", *_CONTAINERS):
-                for part in parts(node):
+                for part in parts(node)[:: -1 if kind == "assignment_expression" else 1]:  # in the order of C++17
                     if part != node.child_by_field_name("type"):
                         self.value(part)
             case kind if kind not in _OPAQUE:
@@ -195,12 +197,21 @@ class Expressions(ABC):
         if isinstance(callee, Arg):
             if len(arguments) == callee.rank:
                 self._access(node, callee, arguments)
-            else:
-                cause = f"'{callee.name}' has rank {callee.rank} but is indexed as {text(node):.60}"
-                self._mistake(node, " ".join(cause.split()), "give one index for each axis")
+                return self._neighbour(callee.name, *arguments) if callee.name in self.tables else None
+            cause = f"'{callee.name}' has rank {callee.rank} but is indexed as {text(node):.60}"
+            self._mistake(node, " ".join(cause.split()), "give one index for each axis")
         elif len(arguments) == 1 and function.type == "identifier":
             return values.converted(function, arguments[0])
         return None
+
+    def _neighbour(self, table: str, *indices: Value) -> Poly | None:
+        row, column = as_number(indices[0]), constant_of(indices[1])
+        loop = next((name for name in row.names if row == Poly.of(Symbol("loop", name))), None) if row else None
+        if loop is None or column is None:
+            return None
+        value = Poly.of(Symbol("opaque", f"{table}({loop})", column))
+        self.neighbours[value] = Neighbour(table, loop, column)
+        return value
 
     def _inner_range(self, node: Node, name: str, arguments: list[Value]) -> InnerLoop:
         if len(arguments) not in (1, 2):
@@ -248,7 +259,9 @@ class Expressions(ABC):
                 (name, tuple(split[0].get(symbol, Poly()) if split else None for split in splits))
                 for name, symbol in self.shared_out.items()
             )
-            self.accesses[Access(array.name, self._indices(splits), use != Use.WRITE, writes, flow, inner_steps)] = None
+            neighbours = tuple(map(self.neighbours.get, polys)) if self.tables else ()
+            how = use != Use.WRITE, writes, flow, inner_steps, writes and use == Use.BOUND, neighbours
+            self.accesses[Access(array.name, self._indices(splits), *how)] = None
 
     def _within_tiles(self, index: Poly) -> Poly:
         """Each team has its own shared arrays, so there a point's distance from its tile's first is a counter."""

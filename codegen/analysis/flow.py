@@ -23,10 +23,15 @@ Region = tuple[Bound, ...]
 
 @dataclass(frozen=True)
 class Flow:
-    """Each point of these regions gets here. Unless the flow is exact, others may too."""
+    """Each point of these regions gets here. Unless the flow is exact, others may too, but none outside `fence`."""
 
     regions: tuple[Region, ...]
     exact: bool = True
+    fence: tuple[Region, ...] = ((),)
+
+    @property
+    def at_most(self) -> tuple[Region, ...]:
+        return self.regions if self.exact else self.fence
 
     @property
     def dead(self) -> bool:
@@ -41,11 +46,16 @@ class Flow:
             return self
         if other.dead or self.everywhere:
             return other
-        regions = (tuple(sorted({*a, *b})) for a in self.regions for b in other.regions)
-        return _limited([region for region in regions if _possible(region)], self.exact and other.exact)
+        exact, regions = self.exact and other.exact, _common(self.regions, other.regions)
+        return _limited(regions, exact, regions if exact else _common(self.at_most, other.at_most))
 
     def __or__(self, other: "Flow") -> "Flow":
-        return _limited([*self.regions, *other.regions], self.exact and other.exact)
+        return _limited([*self.regions, *other.regions], self.exact and other.exact, [*self.at_most, *other.at_most])
+
+    def moved(self, offsets: dict[str, int]) -> "Flow":
+        """The points that lie `offsets` from this one's."""
+        regions, fence = (tuple(moved(region, offsets) for region in own) for own in (self.regions, self.fence))
+        return Flow(regions, self.exact, fence)
 
 
 EVERYWHERE = Flow(((),))
@@ -53,12 +63,23 @@ NOWHERE = Flow(())
 SOMEWHERE = Flow((), exact=False)
 
 
-def _limited(regions: list[Region], exact: bool) -> Flow:
+def moved(region: Region, offsets: dict[str, int]) -> Region:
+    return tuple(bound._replace(value=bound.value + offsets.get(bound.loop, 0)) for bound in region)
+
+
+def _common(these: tuple[Region, ...], those: tuple[Region, ...]) -> list[Region]:
+    return list(filter(_possible, (tuple(sorted({*a, *b})) for a in these for b in those)))
+
+
+def _limited(regions: list[Region], exact: bool, at_most: list[Region]) -> Flow:
     if () in regions:
         return EVERYWHERE
     distinct = tuple(dict.fromkeys(regions))
     kept = tuple(region for region in distinct if len(region) <= _MAX_BOUNDS)[:_MAX_REGIONS]
-    return Flow(kept, exact and kept == distinct)
+    if exact and kept == distinct:
+        return Flow(kept)
+    fence = tuple(dict.fromkeys(region[:_MAX_BOUNDS] for region in at_most))
+    return Flow(kept, False, ((),) if () in fence or len(fence) > _MAX_REGIONS else fence)
 
 
 def _possible(region: Region) -> bool:

@@ -283,8 +283,10 @@ class Statements(Expressions):
         return counter, Poly.of(counter)
 
     def _trip(self, node: Node) -> None:
+        before = self.flow
         self._statement(field(node, "body"))
-        self.flow, self._exits.continued = self.flow | self._exits.continued, NOWHERE
+        all_go_on = not self._exits.returned and self._exits.broke.dead
+        self.flow, self._exits.continued = before if all_go_on else self.flow | self._exits.continued, NOWHERE
 
     def _uncounted(self, node: Node) -> None:
         """Each part may run any number of times, and what changes in between is unknown."""

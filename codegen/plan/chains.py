@@ -14,7 +14,7 @@ from codegen.targets import ARCHS, VENDORS, Arch
 
 def plan_chains(problem: Problem, targets: list[Settings], sizes: Sizes) -> dict[str, tuple[Variant, ...]]:
     """By vendor."""
-    chains = {(settings.vendor, settings.arch): _chain(problem, settings) for settings in targets}
+    chains = {(settings.vendor, settings.arch): plan_chain(problem, settings) for settings in targets}
     for (name, arch_name), tuned in problem.kernel.tuned.items():
         if name == problem.instance.name:
             arch = ARCHS[arch_name]
@@ -26,7 +26,7 @@ def plan_chains(problem: Problem, targets: list[Settings], sizes: Sizes) -> dict
     }
 
 
-def _chain(problem: Problem, settings: Settings) -> list[Variant]:
+def plan_chain(problem: Problem, settings: Settings) -> list[Variant]:
     return _reachable([lower(problem, settings, choice) for choice in choose(problem, settings)])
 
 
@@ -40,10 +40,10 @@ def _tuned_chain(problem: Problem, arch: Arch, tuned: tuple[Tuned, ...], sizes: 
     """Where the tuned ones do not apply, as many of the default's do as there is room for."""
     variants = []
     for number, one in enumerate(tuned, 1):
-        first = _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
+        first = plan_chain(problem, merged(problem.kernel, arch.vendor, arch, sizes, one.schedule))[0]
         reasons = ("a search found it the fastest",)
         variants.append(replace(first, name=f"tuned{number}", max_points=one.max_points, reasons=reasons))
-    defaults = [one for one in _chain(problem, merged(problem.kernel, arch.vendor, arch, sizes)) if not one.small]
+    defaults = [one for one in plan_chain(problem, merged(problem.kernel, arch.vendor, arch, sizes)) if not one.small]
     room = MAX_TUNED_VARIANTS + 1 - len(tuned)
     others = [one for one in defaults[:-2] if all(one.alignments != own.alignments for own in variants)]
     return _reachable([*variants, *others[: max(room - 2, 0)], *defaults[-min(room, 2) :]])

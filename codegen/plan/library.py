@@ -1,8 +1,7 @@
 """The plan of a whole library: all that the templates are given."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from codegen.analysis.access import BodyFacts
 from codegen.analysis.barriers import check_barriers
@@ -11,17 +10,25 @@ from codegen.analysis.poly import Poly
 from codegen.analysis.sizes import Sizes
 from codegen.analysis.source import Source
 from codegen.errors import SpecError
+from codegen.plan.bodies import Body, plan_body
 from codegen.plan.chains import plan_chains
 from codegen.plan.checks import Check, plan_checks
 from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings, settings_for
+from codegen.plan.stages.columns import Columns
+from codegen.plan.stages.grouping import unfused
+from codegen.plan.stages.launches import Launch
+from codegen.plan.stages.legs import Leg
+from codegen.plan.stages.program import Program, plan_program
+from codegen.plan.stages.routes import Route, Router
+from codegen.plan.stages.strips import Strips
 from codegen.plan.team import Shared, inner_loops, plan_shared
 from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
 from codegen.spec.dtypes import DType
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec, TileFact
+from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
 from codegen.targets import MAX_PARAMETER_BYTES, VENDORS, Arch
 
 _FIXED_PARAMETER_BYTES = 600  # the grid and the box, at their largest
@@ -34,27 +41,13 @@ class Prelude:
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """Of the body. A `pointed` scalar lies in device memory, and a loop has its ends and its tile's facts."""
-
-    name: str
-    kind: Literal["loop", "begin", "end", "array", "pointed", "scalar", "team", "inner", "shared"] | TileFact
-    type: str
-    loop: str = ""
-
-    @property
-    def generic(self) -> bool:
-        """Whether its type is a template parameter of the body."""
-        return self.kind in ("array", "team", "inner", "shared")
-
-
-@dataclass(frozen=True)
 class Entry:
     """One C function."""
 
     problem: Problem
     variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
-    shared: tuple[Shared, ...]
+    shared: tuple[Shared, ...] = ()
+    routes: dict[str, tuple[Route, ...]] = field(default_factory=dict)  # with stages, whose launches have the variants
 
     @property
     def instance(self) -> Instance:
@@ -74,6 +67,20 @@ class Entry:
         variants = self.variants[arch.vendor.name]
         return [one for one in variants if one.arch == arch.name] or [one for one in variants if one.arch is None]
 
+    @property
+    def most_steps(self) -> int:
+        """In one pass, on any device."""
+        return max(route.steps for routes in self.routes.values() for route in routes)
+
+    def routes_on(self, arch: Arch) -> list[Route]:
+        """Up to the first that takes any call, less those that an earlier one leaves nothing to."""
+        found: list[Route] = []
+        for route in (one for one in self.routes[arch.vendor.name] if one.arch in (arch.name, None)):
+            covering = [one for one in found if not one.max_points]
+            if all(one.fast for one in covering) and not (covering and route.fast):
+                found.append(route)
+        return found
+
     def tiles(self, vendor: str, loop: str) -> list[Poly | None]:
         """The sizes that a team's tiles have along a loop, on any of a vendor's devices."""
         nests = [variant.nest for variant in self.variants[vendor]]
@@ -89,28 +96,21 @@ class KernelPlan:
     checks: tuple[Check, ...]
     entries: tuple[Entry, ...]
     typed_constants: tuple[Constant, ...]  # of one of its `types`, and so declared inside the body
+    bodies: tuple[Body, ...]  # one for each stage
+    program: Program | None = None
+
+    @property
+    def body(self) -> Body:
+        return self.bodies[0]
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
-        index = self.kernel.index.name
-        parameters = [Parameter(loop, "loop", index) for loop in self.kernel.loops]
-        for loop in self.kernel.loops:
-            facts = [Parameter(f"{loop}_begin", "begin", index, loop), Parameter(f"{loop}_end", "end", index, loop)]
-            for name, fact in self.kernel.tile_names(loop).items():
-                facts.append(Parameter(name, fact, index if fact == "tile" else "int", loop))
-            parameters += [fact for fact in facts if fact.name in self.facts.mentioned]
-        for arg in self.kernel.args:
-            parameters.append(
-                Parameter(arg.name, "array" if arg.rank else "pointed" if arg.intent else "scalar", arg.type)
-            )
-        if self.kernel.team:
-            parameters += [Parameter("team", "team", ""), *(Parameter(name, "inner", "") for name in self.kernel.team)]
-        return parameters + [Parameter(array.name, "shared", array.type) for array in self.kernel.shared]
+    def plain_legs(self) -> list[Leg]:
+        return [leg for group in unfused(self.program) for leg in group.legs] if self.program else []
 
     @property
     def sees_schedule(self) -> bool:
         """Whether the body cannot run in a plain loop."""
-        return any(parameter.kind in ("team", "tile", "size", "local") for parameter in self.parameters)
+        return any(parameter.kind in ("team", "tile", "size", "local") for parameter in self.body.parameters)
 
     @property
     def sized_by_arguments(self) -> bool:
@@ -135,6 +135,8 @@ class KernelPlan:
         return replace(constant, type=f"decltype(+{constant.type}{{}})") if short else constant
 
     def private(self, array: Arg) -> bool:
+        if self.program:
+            return self.program.private(array)
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
 
     def axis_loops(self, array: Arg, entry: Entry) -> list[tuple[int, bool, int]]:
@@ -189,11 +191,12 @@ class Library:
 
     @property
     def max_rank(self) -> int:
-        return max((rank for _, rank, _ in self.views), default=1)
+        temps = (temp.array.rank for plan in self.kernels for temp in plan.kernel.temps)
+        return max([1, *temps, *(rank for _, rank, _ in self.views)])
 
     @property
     def max_arrays(self) -> int:
-        return max(1, *(len(plan.kernel.arrays) for plan in self.kernels))
+        return max(1, *(len(plan.kernel.arrays) + len(plan.kernel.temps) for plan in self.kernels))
 
     def uses(self, type_name: str) -> bool:
         shared = (array for plan in self.kernels for array in plan.kernel.shared)
@@ -202,6 +205,22 @@ class Library:
     @property
     def skews(self) -> bool:
         return any(entry.skew for plan in self.kernels for entry in plan.entries)
+
+    @property
+    def has_stages(self) -> bool:
+        return any(plan.program for plan in self.kernels)
+
+    def routes(self, vendor: str) -> list[Route]:
+        return [route for plan in self.kernels for entry in plan.entries for route in entry.routes.get(vendor, ())]
+
+    def launches(self, vendor: str) -> list[Launch]:
+        return [launch for route in self.routes(vendor) for launch in route.launches]
+
+    def gathers(self, vendor: str) -> bool:
+        return any(leg.gather for launch in self.launches(vendor) for leg in launch.legs.values())
+
+    def schemes(self, vendor: str, kind: str) -> list[Columns | Strips]:
+        return [one for launch in self.launches(vendor) for one in launch.schemes.values() if one.kind == kind]
 
     @property
     def has_teams(self) -> bool:
@@ -233,9 +252,10 @@ def plan_library(spec: Spec) -> Library:
     outer = Surroundings(spec.constants, shared, None)
     sources, kernels = [shared] if shared else [], []
     for kernel in spec.kernels:
-        own, body = Source.of_prelude(kernel.prelude) if kernel.prelude else None, Source.of_body(kernel.body)
-        sources += [own, body] if own else [body]
-        kernels.append(_plan_kernel(spec, kernel, body, own, Surroundings(kernel.constants, own, outer)))
+        own = Source.of_prelude(kernel.prelude) if kernel.prelude else None
+        bodies = [Source.of_body(body) for body in kernel.bodies]
+        sources += [own, *bodies] if own else bodies
+        kernels.append(_plan_kernel(spec, kernel, bodies, own, Surroundings(kernel.constants, own, outer)))
     return Library(
         spec,
         _prelude(shared),
@@ -254,23 +274,44 @@ def _prelude(source: Source | None) -> Prelude | None:
     return Prelude(Code(text, source.code.place, source.code.label), tuple(includes))
 
 
-def _plan_kernel(spec: Spec, kernel: Kernel, body: Source, prelude: Source | None, around: Surroundings) -> KernelPlan:
-    facts, sizes = analyse(kernel, body, around), Sizes(kernel, around)
-    size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in kernel.args)
+def _plan_kernel(
+    spec: Spec, kernel: Kernel, bodies: list[Source], prelude: Source | None, around: Surroundings
+) -> KernelPlan:
+    program = plan_program(kernel, bodies, around) if kernel.stages else None
+    facts, sizes = program.facts if program else analyse(kernel, bodies[0], around), Sizes(kernel, around)
+    _check_parameters(kernel)
+    footprints = find_footprints(kernel, facts)
+    targets = [settings for vendor in VENDORS.values() for settings in settings_for(kernel, vendor, sizes)]
+    problems = [Problem(kernel, one, facts, footprints) for one in kernel.instances]
+    visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
+    typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
+    plan = partial(KernelPlan, kernel, facts, footprints, _prelude(prelude))
+    if program:
+        router = Router(program)
+        entries = tuple(_routed_entry(problem, router.routes(problem, targets, sizes)) for problem in problems)
+        return plan((), entries, typed, tuple(part.body for part in program.parts), program)
+    for settings in targets:
+        _check_tile_names(kernel, facts, settings)
+    entries = tuple(_plan_entry(problem, targets, sizes) for problem in problems)
+    nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
+    for inner in dict.fromkeys(map(inner_loops, nests)):
+        check_barriers(bodies[0], around.preludes, {loop.name: loop for loop in inner})
+    body = plan_body(f"{kernel.name}_body", kernel, facts, kernel.loops)
+    return plan(plan_checks(kernel, facts), entries, typed, (body,))
+
+
+def _check_parameters(kernel: Kernel) -> None:
+    args = (*kernel.args, *(temp.array for temp in kernel.temps))
+    size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in args)
     if size > MAX_PARAMETER_BYTES:
         cause = f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
         raise SpecError(kernel.place, cause, "join arrays along a component axis, or split the kernel")
-    footprints = find_footprints(kernel, facts)
-    targets = [settings for vendor in VENDORS.values() for settings in settings_for(kernel, vendor, sizes)]
-    for settings in targets:
-        _check_tile_names(kernel, facts, settings)
-    entries = tuple(_plan_entry(Problem(kernel, one, facts, footprints), targets, sizes) for one in kernel.instances)
-    nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
-    for inner in dict.fromkeys(map(inner_loops, nests)):
-        check_barriers(body, around.preludes, {loop.name: loop for loop in inner})
-    visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
-    typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
-    return KernelPlan(kernel, facts, footprints, _prelude(prelude), plan_checks(kernel, facts), entries, typed)
+
+
+def _routed_entry(problem: Problem, routes: dict[str, tuple[Route, ...]]) -> Entry:
+    launches = {vendor: [launch for route in own for launch in route.launches] for vendor, own in routes.items()}
+    variants = {vendor: tuple(one for launch in own for one in launch.variants) for vendor, own in launches.items()}
+    return Entry(problem, variants, routes=routes)
 
 
 def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> None:

@@ -9,7 +9,7 @@ from codegen.analysis.sizes import Sizes
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor
 from codegen.spec.model import Kernel, ScheduleTable
-from codegen.spec.schema import CacheHint, LaunchBounds, Schedule
+from codegen.spec.schema import CacheHint, Fusion, LaunchBounds, Schedule
 from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch, Vendor
 
 MAX_POINTS_PER_THREAD = 1 << 16
@@ -38,6 +38,13 @@ class Settings:
     prefetch: int | None = None
     staging: list[str] = field(default_factory=list)
     cache: dict[str, CacheHint] = field(default_factory=dict)
+    fusion: Fusion | Literal[False] | None = None
+    steps_per_pass: int | None = None
+
+    @property
+    def blank(self) -> "Settings":
+        """For the same target, with no schedule."""
+        return Settings(self.vendor, self.arch, {}, self.fallback, self.team)
 
     def refuse(self, key: str, cause: str, remedy: str, loop: str = "") -> SpecError:
         return SpecError(self.places[key][loop].place if key in self.places else self.fallback, cause, remedy)
@@ -154,7 +161,7 @@ def _check(settings: Settings, kernel: Kernel) -> None:
     if len(settings.march or ()) > 1 or max((settings.march or {}).values(), default=0) > MAX_POINTS_PER_THREAD:
         remedy = f"give one loop, and at most {MAX_POINTS_PER_THREAD} points"
         raise settings.refuse("march", "a thread marches along one loop", remedy)
-    if settings.prefetch and not settings.march:
+    if settings.prefetch and not settings.march and not kernel.stages:
         raise settings.refuse("prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'")
     for key in ("march", "skew", "vector_bytes", "auto_block", "any_block") if settings.staging else ():
         if getattr(settings, key):

@@ -69,12 +69,42 @@ class Constant:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    loop: str
+    step: Literal[1, -1]
+
+
+@dataclass(frozen=True)
+class Stage:
+    body: Code
+    loops: tuple[str, ...]
+    sweep: Sweep | None
+    extend: tuple[tuple[int, int], ...]  # for each of its loops, what it adds to the begin and to the end
+
+
+@dataclass(frozen=True)
+class Temporary:
+    """As an array, it has an axis for each of its loops, and then one for its components, if any."""
+
+    array: Arg
+    loops: tuple[str, ...]  # of the first stage that names it
+
+    @property
+    def name(self) -> str:
+        return self.array.name
+
+    @property
+    def components(self) -> int | None:
+        return self.array.extents[-1]
+
+
+@dataclass(frozen=True)
 class Instance:
     """One choice of a kernel's `types`, and so one entry point."""
 
     name: str  # the kernel's, with a suffix for each type
     types: dict[str, DType]
-    dtypes: dict[str, DType]  # of each argument
+    dtypes: dict[str, DType]  # of each argument and temporary
 
 
 @dataclass(frozen=True)
@@ -97,7 +127,7 @@ class Kernel:
     place: Place
     loops: tuple[str, ...]
     args: tuple[Arg, ...]
-    body: Code
+    body: Code  # with stages, the first one's
     layout: Layout
     index: DType
     instances: tuple[Instance, ...]
@@ -107,6 +137,9 @@ class Kernel:
     team: tuple[str, ...]  # the inner loops of a team kernel
     shared: tuple[SharedArray, ...]
     tiled: tuple[str, ...]  # the loops that have a `tile` for any target
+    stages: tuple[Stage, ...] = ()  # a body with a sweep, temporaries or feeds is one too
+    temps: tuple[Temporary, ...] = ()
+    feeds: dict[str, str] = field(default_factory=dict)  # by output
     tuned: dict[tuple[str, str], tuple[Tuned, ...]] = field(default_factory=dict)  # by instance and architecture
 
     def schedules_for(self, vendor: Vendor, arch: Arch | None) -> list[ScheduleTable]:
@@ -124,6 +157,10 @@ class Kernel:
         """What a body can see of a loop's tiles."""
         facts: tuple[TileFact, ...] = ("tile", "size") if self.team else ("tile", "size", "local")
         return {f"{loop}_{fact}": fact for fact in facts if loop in self.tiled}
+
+    @property
+    def bodies(self) -> list[Code]:
+        return [stage.body for stage in self.stages] or [self.body]
 
     @property
     def arrays(self) -> tuple[Arg, ...]:

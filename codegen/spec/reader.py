@@ -4,14 +4,16 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from codegen.errors import Place, SpecError
-from codegen.spec.document import Cursor, read_document, read_text
+from codegen.errors import SpecError
+from codegen.spec.code import read_body, read_prelude
+from codegen.spec.document import Cursor, read_document
 from codegen.spec.dtypes import DTYPES
 from codegen.spec.instances import MAX_ENTRY_POINTS, instances_of, read_types
-from codegen.spec.model import Code, Constant, Kernel, Spec, Transfer
+from codegen.spec.model import Constant, Kernel, Spec, Transfer
 from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schedules import check_names, read_schedules
-from codegen.spec.schema import KernelTable, Shared, SpecTable, validate
+from codegen.spec.schema import Shared, SpecTable, validate
+from codegen.spec.stages import STEPS, check_feeds, check_schedule, read_stages, read_temps
 from codegen.spec.transfers import COMPANIONS, DROP_INS, read_transfer, refuse_transfer_keys
 from codegen.spec.values import read_arg, read_constant, read_shared
 
@@ -32,7 +34,7 @@ def read_spec(path: Path) -> Spec:
     kernels = tuple(_within_limit(loops))
     transfers = tuple(read_transfer(key, one.kind, table, root) for key, one in table.kernels.items() if one.kind)
     _check_symbols(name, kernels, transfers)
-    prelude = _code(table.prelude, root["prelude"], path)
+    prelude = read_prelude(table.prelude, root["prelude"], path)
     return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers)
 
 
@@ -49,9 +51,14 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
     if not table.loops:
         raise SpecError(at.place, f"kernels.{name} has no 'loops'", "add it, or a 'kind'")
     layout = table.layout or spec.layout or "left"
-    body = _body(table, at, path)
+    stages = read_stages(table, at, path)
+    bodies = [stage.body for stage in stages] or [read_body(table, at, path, "kernel")]
     types = {**read_types(spec, root), **read_types(table, at)}
     args = tuple(read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items())
+    check_feeds(table, at, args)
+    args += (STEPS,) if table.feeds else ()
+    temps = read_temps(table, at, stages, layout, types)
+    typed = (*args, *(temp.array for temp in temps))
     constants = _constants(table, at, types)
     shared = tuple(read_shared(key, text, at["shared"][key].place, types) for key, text in table.shared.items())
     if shared and not table.team:
@@ -59,14 +66,15 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         raise SpecError(at["shared"].place, "only a team kernel has shared arrays", remedy)
 
     # A type of the whole spec multiplies only the kernels that use it.
-    words = set(re.findall(r"\w+", body.text))
-    used = words | {one.type for one in args} | {one.type for one in shared}
+    words = {word for body in bodies for word in re.findall(r"\w+", body.text)}
+    used = words | {one.type for one in typed} | {one.type for one in shared}
     used |= {constant.type for constant in (*common, *constants) if constant.name in words}
     types = {key: choices for key, choices in types.items() if key in used or key in table.types}
 
     schedules = read_schedules(table.schedule, at["schedule"])
     for schedule in schedules.values():
         check_names(schedule, table.loops, table.team or (), args)
+        check_schedule(schedule, stages, table.feeds)
     refuse_transfer_keys(table, schedules, at)
     tiles = {loop for schedule in schedules.values() for loop in schedule.settings.tile or ()}
     kernel = Kernel(
@@ -74,16 +82,19 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         place=at.place,
         loops=tuple(table.loops),
         args=args,
-        body=body,
+        body=bodies[0],
         layout=layout,
         index=DTYPES[f"{table.index or spec.index or 'int64'}_t"],
-        instances=instances_of(name, types, args, at["types"]),
+        instances=instances_of(name, types, typed, at["types"]),
         constants=constants,
-        prelude=_code(table.prelude, at["prelude"], path),
+        prelude=read_prelude(table.prelude, at["prelude"], path),
         schedules=schedules,
         team=tuple(table.team or ()),
         shared=shared,
         tiled=tuple(loop for loop in table.loops if loop in tiles),
+        stages=stages,
+        temps=temps,
+        feeds=table.feeds,
     )
     _claim_names(kernel, spec, root)
     return kernel
@@ -104,27 +115,12 @@ def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
         names.claim(loop, "inner loop", at["team"][number].place)
     for key in kernel.type_names:
         names.claim(key, "type", (at if key in table.types else root)["types"][key].place)
-    for section, what in (("constants", "constant"), ("args", "argument"), ("shared", "shared array")):
+    if kernel.feeds:
+        names.claim(STEPS.name, "argument that 'feeds' adds", at["feeds"].place)
+    sections = {"constants": "constant", "args": "argument", "shared": "shared array", "temps": "temporary"}
+    for section, what in sections.items():
         for key in getattr(table, section):
             names.claim(key, what, at[section][key].place)
-
-
-def _code(text: str | None, at: Cursor, path: Path) -> Code | None:
-    return Code(text, at.text_place, path.name) if text and text.strip() else None
-
-
-def _body(table: KernelTable, at: Cursor, path: Path) -> Code:
-    if table.body is not None and table.body_file is not None:
-        raise SpecError(at["body_file"].place, "a kernel has both 'body' and 'body_file'", "keep one")
-    if table.body_file is not None:
-        given = Path(table.body_file)
-        file = path.parent / given
-        text = read_text(file, at["body_file"].place)
-        label = given.name if given.is_absolute() else given.as_posix()
-        return Code(text, Place(str(file)), label)
-    if table.body is None:
-        raise SpecError(at.place, "a kernel has no body", "add 'body' or 'body_file'")
-    return Code(table.body, at["body"].text_place, path.name)
 
 
 def _constants(table: Shared, at: Cursor, type_names: Collection[str]) -> tuple[Constant, ...]:

@@ -21,12 +21,15 @@ MAX_LOOPS = 8
 MAX_ARGS = 128
 MAX_KERNELS = 5000
 MAX_PREFETCH = 16
+MAX_STAGES = 64
+MAX_STEPS_PER_PASS = 16
 
 _any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Layout = Literal["left", "right"]
 Kind = Literal["copy3d", "fill3d", "copy_batch", "permute", "reduce_copy"]
 Operation = Literal["sum", "min", "max"]
 Engine = Literal["vector", "tma", "tdm"]
+Fusion = Literal["recompute", "exchange"]
 CacheHint = Literal["normal", "streaming"]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Size = Count | str  # a string is C++ arithmetic on constants and integer arguments
@@ -68,6 +71,8 @@ class Schedule(Table):
     prefetch: Annotated[int, Field(ge=0, lt=MAX_PREFETCH + 1)] | None = None
     staging: list[str] | None = None
     cache: dict[str, Annotated[CacheHint, _any_case]] | None = None
+    fusion: Annotated[Fusion, _any_case] | Literal[False] | None = None
+    steps_per_pass: Annotated[int, Field(ge=1, lt=MAX_STEPS_PER_PASS + 1)] | None = None
     engine: Annotated[Engine, _any_case] | None = None
 
 
@@ -88,15 +93,28 @@ class Shared(Table):
     prelude: str | None = None
 
 
-class KernelTable(Shared):
+class Work(Table):
+    """Keys that stand in a kernel, or in each of its stages."""
+
+    loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] = []
+    sweep: str | None = None
+    body: str | None = None
+    body_file: str | None = None
+
+
+class StageTable(Work):
+    extend: dict[str, Annotated[list[int], Field(min_length=2, max_length=2)]] = {}
+
+
+class KernelTable(Shared, Work):
     kind: Annotated[Kind, _any_case] | None = None
     op: Annotated[Operation, _any_case] | None = None
-    loops: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] = []
     args: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     team: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] | None = None
     shared: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
-    body: str | None = None
-    body_file: str | None = None
+    temps: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    stages: Annotated[list[StageTable], Field(min_length=1, max_length=MAX_STAGES)] = []
+    feeds: dict[str, str] = {}
     schedule: Schedules | None = None
 
 
@@ -118,7 +136,7 @@ _EXPECTED = {
     "model_type": "a table, such as {{ name = value }}",
     "string_type": "a string in quotes",
     "too_long": "at most {max_length} entries",
-    "too_short": "at least {min_length} entry",
+    "too_short": "{min_length} or more entries",
 }
 
 

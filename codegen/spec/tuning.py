@@ -13,6 +13,7 @@ from codegen.spec.document import Cursor, read_document
 from codegen.spec.model import Instance, Kernel, ScheduleTable, Spec, Tuned
 from codegen.spec.schedules import check_names
 from codegen.spec.schema import Schedule, Table, validate
+from codegen.spec.stages import check_schedule
 from codegen.targets import ARCHS
 
 VERSION = 1
@@ -52,12 +53,16 @@ def tuning_path(spec_path: Path) -> Path:
 
 def fingerprint(spec: Spec, kernel: Kernel, instance: Instance, arch: str) -> str:
     """Of all that a result depends on. Files store it, so it must stay the same from release to release."""
-    facts = [
-        ["".join(code.text.split()) for code in (spec.prelude, kernel.prelude, kernel.body) if code],
+    facts: list[object] = [
+        ["".join(code.text.split()) for code in (spec.prelude, kernel.prelude, *kernel.bodies) if code],
         [[one.name, one.type, one.value] for one in (*spec.constants, *kernel.constants)],
         [[arg.name, instance.dtypes[arg.name].name, arg.intent, arg.extents, arg.layout] for arg in kernel.args],
         [kernel.loops, kernel.index.name, spec.contract, kernel.given_schedule(ARCHS[arch])],
     ]
+    if kernel.stages:
+        facts += [[one.loops, one.sweep and [one.sweep.loop, one.sweep.step], one.extend] for one in kernel.stages]
+        facts += [[one.name, instance.dtypes[one.name].name, one.components] for one in kernel.temps]
+        facts.append(kernel.feeds)
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -98,6 +103,7 @@ def with_tuning(spec: Spec, spec_path: Path) -> tuple[Spec, list[str]]:
             ]
             for table in tables:
                 check_names(table, kernel.loops, kernel.team, kernel.args)
+                check_schedule(table, kernel.stages, kernel.feeds)
                 if table.settings.engine:
                     raise SpecError(table.at["engine"].place, "only a reduce_copy has an 'engine'", "leave it out")
                 for key in table.settings.model_fields_set & kernel.given_schedule(ARCHS[result.arch]).keys():

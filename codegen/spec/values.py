@@ -21,7 +21,7 @@ def read_dtype(text: str, place: Place, type_names: Collection[str] = ()) -> DTy
     raise SpecError(place, f"unknown type {text!r}", suggest(text, [*type_names, *DTYPES, "int", "size_t"]))
 
 
-def _type_name(text: str, place: Place, type_names: Collection[str]) -> str:
+def read_type_name(text: str, place: Place, type_names: Collection[str]) -> str:
     return text if text in type_names else read_dtype(text, place, type_names).name
 
 
@@ -35,7 +35,7 @@ def read_arg(name: str, text: str, place: Place, layout: Layout, type_names: Col
     intent = cast(Intent, words.pop(0).lower()) if words[0].lower() in _INTENTS else None
     if intent is None and len(words) > 1 and words[0].lower() not in SPELLINGS:
         raise SpecError(place, f"argument '{name}' has the unknown intent {words[0]!r}", suggest(words[0], _INTENTS))
-    element = _type_name(" ".join(words), place, type_names)
+    element = read_type_name(" ".join(words), place, type_names)
 
     if match["extents"] is None:
         if intent not in (None, "in"):
@@ -60,7 +60,7 @@ def read_shared(name: str, text: str, place: Place, type_names: Collection[str])
     if not rest.endswith("]") or ":" in extents or not all(extents) or len(extents) > MAX_RANK:
         remedy = f'give a type and 1 to {MAX_RANK} extents, like "float[33, 32]" or "double[n]"'
         raise SpecError(place, f"cannot read shared array '{name}' = {text!r}", remedy)
-    return SharedArray(name, _type_name(element.strip(), place, type_names), extents, place)
+    return SharedArray(name, read_type_name(element.strip(), place, type_names), extents, place)
 
 
 def _extent(name: str, text: str, place: Place) -> int | None:
@@ -79,7 +79,7 @@ def read_constant(name: str, given: Any, place: Place, type_names: Collection[st
     if isinstance(given, dict):
         if set(given) != {"type", "value"} or not isinstance(given["type"], str):
             raise fault("is a table with other keys", 'write it like { type = "float", value = 0.5 }')
-        element, given = _type_name(given["type"], place, type_names), given["value"]
+        element, given = read_type_name(given["type"], place, type_names), given["value"]
 
     shape, leaves = [], [given]
     while any(isinstance(leaf, list) for leaf in leaves):

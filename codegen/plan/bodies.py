@@ -1,0 +1,49 @@
+"""A body as a device function."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from codegen.analysis.access import BodyFacts
+from codegen.spec.model import Code, Kernel, TileFact
+
+_Kind: TypeAlias = Literal["loop", "begin", "end", "array", "pointed", "scalar", "team", "inner", "shared", "context"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A `pointed` scalar lies in device memory, and a loop has its ends and its tile's facts."""
+
+    name: str
+    kind: _Kind | TileFact
+    type: str = ""
+    loop: str = ""
+
+    @property
+    def generic(self) -> bool:
+        """Whether its type is a template parameter of the body."""
+        return self.kind in ("array", "team", "inner", "shared")
+
+
+@dataclass(frozen=True)
+class Body:
+    name: str
+    parameters: tuple[Parameter, ...]
+    used: frozenset[str] = frozenset()
+    code: Code | None = None  # None for one that only calls stages
+
+
+def plan_body(name: str, kernel: Kernel, facts: BodyFacts, loops: Sequence[str]) -> Body:
+    index = kernel.index.name
+    parameters = [Parameter(loop, "loop", index) for loop in loops]
+    for loop in kernel.loops:
+        known = [Parameter(f"{loop}_begin", "begin", index, loop), Parameter(f"{loop}_end", "end", index, loop)]
+        for word, fact in kernel.tile_names(loop).items():
+            known.append(Parameter(word, fact, index if fact == "tile" else "int", loop))
+        parameters += [fact for fact in known if fact.name in facts.mentioned]
+    for arg in kernel.args:
+        parameters.append(Parameter(arg.name, "array" if arg.rank else "pointed" if arg.intent else "scalar", arg.type))
+    if kernel.team:
+        parameters += [Parameter("team", "team"), *(Parameter(inner, "inner") for inner in kernel.team)]
+    parameters += [Parameter(array.name, "shared", array.type) for array in kernel.shared]
+    return Body(name, tuple(parameters), facts.used, kernel.body)

@@ -1,0 +1,150 @@
+"""Sweeps: a thread walks its column a few levels at a time, and loads the next ones while it computes these."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from codegen.plan.defaults import register_budget
+from codegen.plan.footprint import Footprint
+from codegen.plan.problem import Problem
+from codegen.plan.settings import Settings
+from codegen.plan.stages.grouping import Group
+from codegen.plan.stages.legs import Leg
+from codegen.spec.model import Instance, Temporary
+
+THREADS_ON_CHIP = 32  # small blocks leave the least shared memory unused
+THREADS = 128
+MAX_LEVELS = 32
+_LEVELS = (16, 8, 4, 2, 1)
+_MAX_STRANDS = 16
+_MAX_REACH = 16
+_WORK = 6_000  # syntax nodes in the unrolled levels
+
+
+@dataclass(frozen=True)
+class Window:
+    """The levels of one array that a thread holds in registers."""
+
+    footprint: Footprint
+    axis: int
+    fetched: bool  # else only what the sweep has written is read
+    keep: Literal["none", "touched", "changed"]
+    own: int  # the offset that it is written at
+    turned: bool  # neighbouring lanes move one column's levels together, since these are contiguous
+    streamed: bool
+
+    @property
+    def name(self) -> str:
+        return self.footprint.array.name
+
+    @property
+    def strands(self) -> int:
+        return math.prod(end - begin for axis, (begin, end) in enumerate(self.footprint.extent) if axis != self.axis)
+
+
+@dataclass(frozen=True)
+class Walk:
+    leg: Leg
+    step: int
+    levels: int
+    windows: dict[str, Window]
+
+
+@dataclass(frozen=True)
+class Columns:
+    kind: ClassVar[str] = "columns"
+    loop: str
+    walks: tuple[Walk, ...]
+    shared: tuple[Temporary, ...] = ()  # in shared memory
+    passing: tuple[Temporary, ...] = ()  # only ever in a window
+
+    @property
+    def on_chip(self) -> set[str]:
+        return {temp.name for temp in (*self.shared, *self.passing)}
+
+    @property
+    def strides(self) -> dict[str, int]:
+        """The axis that it walks, of each array in a window that lies in global memory."""
+        return {name: one.axis for walk in self.walks for name, one in walk.windows.items() if name not in self.on_chip}
+
+    @property
+    def turned(self) -> bool:
+        return any(window.turned for walk in self.walks for window in walk.windows.values())
+
+
+def plain_columns(group: Group, loop: str) -> Columns:
+    return Columns(loop, tuple(Walk(leg, leg.sweep.step if leg.sweep else 1, 1, {}) for leg in group.legs))
+
+
+def plan_columns(group: Group, loop: str, problem: Problem, settings: Settings, *, on_chip: bool) -> Columns:
+    local = _local_temps(group, loop) if on_chip else []
+    names = {temp.name for temp in local}
+    walks = []
+    for walk in plain_columns(group, loop).walks:
+        found = (
+            _window(walk, one, loop, one.array.name not in names, settings) for one in walk.leg.footprints.values()
+        )
+        windows = {window.name: window for window in found if window}
+        walks.append(Walk(walk.leg, walk.step, _levels(walk.leg, windows, problem.instance, settings, loop), windows))
+    passing = [temp for temp in local if _only_passes(temp.name, walks)]
+    return Columns(loop, tuple(walks), tuple(temp for temp in local if temp not in passing), tuple(passing))
+
+
+def _local_temps(group: Group, loop: str) -> list[Temporary]:
+    """Those that only this launch uses, and each thread only in its own column."""
+    program, parts = group.legs[0].program, [part for leg in group.legs for part in leg.parts]
+    stored = {array.name for leg in group.legs for array in leg.kernel.arrays}
+
+    def local(temp: Temporary) -> bool:
+        users = [part for part in program.parts if temp.name in part.temps]
+        reads = [read for part in users for read in part.reads if read.temp is temp]
+        within = all(read.offsets.get(one) == 0 for read in reads for one in temp.loops if one != loop)
+        return within and all(part in parts and temp.name not in part.facts.unexplained for part in users)
+
+    return [temp for temp in program.kernel.temps if temp.name in stored and local(temp)]
+
+
+def _only_passes(name: str, walks: list[Walk]) -> bool:
+    users = [walk for walk in walks if any(array.name == name for array in walk.leg.kernel.arrays)]
+    ahead = (read for part in users[0].leg.parts for read in part.reads if read.temp.name == name)
+    rewritten = len(users[0].leg.program.writers(name)) > 1 and any(read.moves for read in ahead)
+    return len(users) == 1 and name in users[0].windows and not rewritten
+
+
+def _window(walk: Walk, footprint: Footprint, loop: str, in_memory: bool, settings: Settings) -> Window | None:
+    if loop not in footprint.loops or footprint.reach(loop) > _MAX_REACH:
+        return None
+    array, axis = footprint.array, footprint.loops.index(loop)
+    turned = in_memory and array.axes_fastest_first[0] == axis and len(walk.leg.loops) > 1
+    streamed = array.name in settings.streamed
+    if not footprint.writes:
+        window = Window(footprint, axis, True, "none", 0, turned, streamed)
+        return window if footprint.mostly_read and window.strands <= _MAX_STRANDS else None
+    spans = {box[axis] for box in footprint.writes}
+    own, end = min(spans)
+    if len(spans) > 1 or end - own > 1 or not footprint.private(tuple(one for one in walk.leg.loops if one != loop)):
+        return None
+    fetched = any((level - own) * walk.step >= 0 for box in footprint.reads for level in range(*box[axis]))
+    temporary = all(array.name != arg.name for arg in walk.leg.program.kernel.args)
+    certain = None not in footprint.loops and any(
+        one.writes and one.flow.everywhere for one in walk.leg.facts.of(array.name)
+    )
+    keep: Literal["touched", "changed"] = "touched" if temporary or certain or not fetched else "changed"
+    window = Window(footprint, axis, fetched, keep, own, turned, streamed)
+    return window if window.strands <= _MAX_STRANDS else None
+
+
+def _levels(leg: Leg, windows: dict[str, Window], instance: Instance, settings: Settings, loop: str) -> int:
+    """As many as a thread's registers hold twice over."""
+    if given := (settings.loop_block or {}).get(loop):
+        if given > MAX_LEVELS or (given & (given - 1) and any(window.turned for window in windows.values())):
+            remedy = f"give at most {MAX_LEVELS} levels, and a power of two where an array is contiguous along '{loop}'"
+            raise settings.refuse("loop_block", f"a sweep cannot take {given} levels at a time", remedy, loop)
+        return given
+    words = [window.strands * math.ceil(instance.dtypes[name].size / 4) for name, window in windows.items()]
+    per_level = sum(size * (2 if one.fetched else 0) for size, one in zip(words, windows.values(), strict=True))
+    budget = register_budget(settings) * 7 // 8
+    fitting = (
+        n for n in _LEVELS if n * max(per_level, sum(words)) <= budget and n * (leg.facts.work or _WORK) <= _WORK
+    )
+    return next(fitting, 1)

@@ -1,0 +1,67 @@
+"""Whether stages give the same result when one thread runs them together as when each has a launch."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+
+from codegen.analysis.access import Access
+from codegen.plan.stages.touches import Part
+
+
+class Unfusable(Exception):
+    """Says why."""
+
+
+def check_in_step(parts: Sequence[Part], repeated: set[Part], in_cells: set[str]) -> None:
+    """For stages that all run at one point before any runs at the next. `repeated` ones run at other points too."""
+    sweeps = {part.sweep for part in parts if part.sweep}
+    if len(sweeps) > 1:
+        raise Unfusable("they sweep in different directions")
+    along, step = next(((sweep.loop, sweep.step) for sweep in sweeps), ("", 0))
+    for part in repeated:
+        if stored := sorted(part.written & part.temps.keys() - in_cells):
+            raise Unfusable(f"stage {part.number} is needed at other points, and writes '{stored[0]}' to memory")
+    for name, first, second, distances in _conflicts(parts, in_cells):
+        writers_only = all(part not in repeated or name in part.outputs - part.consulted for part in (first, second))
+        behind = all(
+            distance == 0 or (loop == along and (distance or 0) * step < 0) for loop, distance in distances.items()
+        )
+        if not (writers_only and behind):
+            raise Unfusable(_apart(name, first, second))
+
+
+def check_in_columns(parts: Sequence[Part], along: str, in_cells: set[str]) -> None:
+    """For stages of which a thread runs each over its whole column, or several in step."""
+    for name, first, second, distances in _conflicts(parts, in_cells):
+        if any(distance != 0 for loop, distance in distances.items() if loop != along):
+            raise Unfusable(_apart(name, first, second))
+
+
+def _apart(name: str, first: Part, second: Part) -> str:
+    return f"stages {first.number} and {second.number} may use one element of '{name}' at different points"
+
+
+def _conflicts(parts: Sequence[Part], in_cells: set[str]) -> Iterator[tuple[str, Part, Part, dict[str, int | None]]]:
+    """For each pair of accesses of which one writes: how far the later stage's lies from the earlier's, by loop."""
+    for first, second in combinations(parts, 2):
+        for name in sorted((first.written | second.written) - in_cells):
+            accesses = [{_pattern(part, one) for one in part.accesses if one.array == name} for part in (first, second)]
+            for (writes, mine), (writes_too, theirs) in product(*accesses):
+                if writes or writes_too:
+                    yield name, first, second, {loop: _distance(loop, mine, theirs) for loop in first.loops}
+
+
+_Pattern = tuple[tuple[str, int] | None, ...]  # for each axis, its loop and offset
+
+
+def _pattern(part: Part, access: Access) -> tuple[bool, _Pattern]:
+    proved = access.array not in part.facts.unexplained
+    return access.writes, tuple(
+        (index.follows, index.offsets[0])
+        if proved and index and index.follows and index.offsets and index.first == index.last
+        else None
+        for index in access.indices
+    )
+
+
+def _distance(loop: str, mine: _Pattern, theirs: _Pattern) -> int | None:
+    return next((b[1] - a[1] for a, b in zip(mine, theirs, strict=True) if a and b and a[0] == b[0] == loop), None)

@@ -1,0 +1,150 @@
+"""What one stage does to arrays and temporaries, whatever the others do."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from codegen.analysis.access import Access, BodyFacts
+from codegen.analysis.body import Surroundings, analyse
+from codegen.analysis.guesses import guess_accesses, only_stored
+from codegen.analysis.source import Source
+from codegen.errors import SpecError
+from codegen.plan.bodies import Body, plan_body
+from codegen.plan.stages.zones import Offsets, Zone
+from codegen.spec.model import Kernel, Stage, Sweep, Temporary
+from codegen.spec.stages import STEPS, words_of
+
+MAX_OFFSET = 1 << 16
+
+
+@dataclass(frozen=True)
+class Read:
+    """Of a temporary's value that the stage has not just written itself."""
+
+    temp: Temporary
+    access: Access
+    offsets: Offsets  # along those of its loops that it is read along at a constant one
+
+    @property
+    def fixed(self) -> bool:
+        return len(self.offsets) == len(self.temp.loops)
+
+    @property
+    def moves(self) -> bool:
+        return not self.fixed or any(self.offsets.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A stage that has been analysed."""
+
+    number: int  # from 1
+    stage: Stage
+    body: Body
+    facts: BodyFacts
+    accesses: tuple[Access, ...]  # guessed ones too
+    temps: dict[str, Temporary]  # that it names
+    consulted: frozenset[str]  # the arrays that a value may come out of
+    zones: tuple[Zone, ...] = ()  # on which it runs, with its own
+
+    @property
+    def loops(self) -> tuple[str, ...]:
+        return self.stage.loops
+
+    @property
+    def sweep(self) -> Sweep | None:
+        return self.stage.sweep
+
+    @property
+    def own(self) -> Zone:
+        return Zone(self.loops, self.stage.extend)
+
+    @property
+    def widened(self) -> bool:
+        return self.zones != (self.own,)
+
+    @cached_property
+    def written(self) -> frozenset[str]:
+        return frozenset(access.array for access in self.accesses if access.writes)
+
+    @property
+    def outputs(self) -> frozenset[str]:
+        return self.written - self.temps.keys()
+
+    @cached_property
+    def overwritten(self) -> frozenset[str]:
+        """The temporaries of which it is sure to write every component."""
+        sure = [access for access in self.accesses if access.writes and access.flow.everywhere]
+        return frozenset(
+            name
+            for name, temp in self.temps.items()
+            if {n for one in sure if one.array == name for n in components(temp, one, surely=True)}
+            >= set(range(temp.components or 1))
+        )
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        found, written = [], set[tuple[str, int]]()
+        for access in self.accesses:
+            if temp := self.temps.get(access.array):
+                read = Read(temp, access, offsets_of(temp.loops, access))
+                if access.reads and (read.moves or {(temp.name, n) for n in components(temp, access)} - written):
+                    found.append(read)
+                if access.writes and access.flow.everywhere:
+                    written |= {(temp.name, n) for n in components(temp, access, surely=True)}
+        return tuple(found)
+
+    def refuse(self, cause: str, remedy: str) -> SpecError:
+        return SpecError(self.stage.body.place, f"stage {self.number} {cause}", remedy)
+
+
+def offsets_of(loops: tuple[str, ...], access: Access) -> Offsets:
+    """For an array whose first axes belong to these loops."""
+    found = {}
+    for loop, index in zip(loops, access.indices, strict=False):
+        if index and index.follows == loop and index.offsets and index.first == index.last:
+            found[loop] = index.offsets[0]
+    return {loop: offset for loop, offset in found.items() if abs(offset) <= MAX_OFFSET}
+
+
+def components(temp: Temporary, access: Access, *, surely: bool = False) -> range:
+    """Those that an access may touch, or is sure to."""
+    if not temp.components:
+        return range(1)
+    index = access.indices[-1]
+    if index and not index.steps and index.offsets:
+        return range(max(index.offsets[0], -1), min(index.offsets[1], temp.components) + 1)
+    return range(0 if surely else temp.components)
+
+
+def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings) -> Part:
+    stage = kernel.stages[number - 1]
+    words = words_of(stage).union(*(one.words for one in around.preludes if one.macros))
+    temps = {temp.name: temp for temp in kernel.temps if temp.name in words}
+    args = (*(arg for arg in kernel.args if arg is not STEPS), *(temp.array for temp in temps.values()))
+    facts = analyse(replace(kernel, args=args, body=stage.body), source, around, stage)
+    own = replace(kernel, args=tuple(arg for arg in args if arg.name in facts.mentioned), body=stage.body)
+    named = [array for array in own.arrays if array.name in facts.unexplained & words]
+    guessed = [one for array in named for one in guess_accesses([*around.preludes, source], array, stage.loops)]
+    accesses = [_settled(one, temps.get(one.array), stage) for one in (*facts.accesses, *guessed)]
+    consulted = {one.array for one in accesses if one.reads and not only_stored(source, one.array)}
+    return Part(
+        number=number,
+        stage=stage,
+        body=plan_body(f"{kernel.name}_stage{number}", own, facts, stage.loops),
+        facts=replace(facts, accesses=tuple(accesses[: len(facts.accesses)])),
+        accesses=tuple(_in_halves(accesses)),
+        temps=temps,
+        consulted=frozenset(consulted),
+    )
+
+
+def _settled(access: Access, temp: Temporary | None, stage: Stage) -> Access:
+    """A stage writes a temporary at its own point alone, so a reference to another's element only reads."""
+    if temp and access.doubtful and (stage.loops != temp.loops or any(offsets_of(temp.loops, access).values())):
+        return replace(access, writes=False)
+    return access
+
+
+def _in_halves(accesses: list[Access]) -> list[Access]:
+    """A reference may be written through before it is read."""
+    return [half for one in accesses for half in [replace(one, reads=False)] * (one.doubtful and one.writes) + [one]]
