@@ -68,7 +68,24 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
         lengths={name: tuple(walker.lengths.get(name, ())) for name in kernel.team},
         shared=tuple(access for access in walker.accesses if access.array in walker.shared),
         counts_threads=counts_threads,
+        total=not (walker.partial or walker.long_loops) and _only_computes(kernel, body, context, walker.divides),
     )
+
+
+def _only_computes(kernel: Kernel, body: Source, context: list[Source], divides: bool) -> bool:
+    """It calls only arithmetic, and no value from an array becomes an integer that it might divide by."""
+    arrays = {array.name for array in kernel.arrays}
+    floats = {"float", "double", "const", "constexpr", "auto", *kernel.type_names}
+    declared = {name for source in context for name in source.declared}
+    callees = {text(parts(call)[0]) for call in body.all("call_expression")} - arrays - floats
+    kinds = {
+        dtype.kind for one in kernel.instances for dtype in (*one.types.values(), *map(one.dtypes.__getitem__, arrays))
+    }
+    types = {text(node) for node in body.all("primitive_type", "type_identifier", "sized_type_specifier")[1:]}
+    whole = kinds != {"float"} or not types <= floats
+    if body.all("pointer_expression") or (whole and (divides or re.search("[/%]=", body.code.text))):
+        return False
+    return all(PURE_FUNCTIONS.fullmatch(name) and name not in declared and "printf" not in name for name in callees)
 
 
 def _is_table(kernel: Kernel, array: Arg) -> bool:

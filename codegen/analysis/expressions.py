@@ -52,6 +52,8 @@ class Expressions(ABC):
         self.unexplained: set[str] = set()
         self.used: set[str] = set()
         self.mistakes: list[SpecError] = []
+        self.partial = False  # whether some values may lead it astray
+        self.divides = False
         self.steps = 0
 
     @abstractmethod
@@ -152,7 +154,9 @@ class Expressions(ABC):
     def _binary(self, node: Node) -> Value:
         left, symbol = self.value(field(node, "left")), operator(node)
         if symbol not in ("&&", "||"):
-            return combine(left, symbol, self.value(field(node, "right")))
+            right_value = self.value(field(node, "right"))
+            self.divides |= symbol in ("/", "%") and not constant_of(right_value)
+            return combine(left, symbol, right_value)
         goes_on = as_truth(left) if symbol == "&&" else ~as_truth(left)
         with self.only(goes_on.holds):
             right = as_truth(self.value(field(node, "right")))
@@ -171,6 +175,7 @@ class Expressions(ABC):
     def _subscript(self, node: Node) -> Value:
         table = self.evaluate(field(node, "argument"))
         indices = [constant_of(self.value(part)) for part in parts(field(node, "indices"))]
+        self.partial |= None in indices
         if isinstance(table, Arg):
             self._mistake(node, f"array '{table.name}' is indexed with []", f"write {table.name}(...)")
         if isinstance(table, tuple) and len(indices) == 1 and indices[0] in range(len(table)):

@@ -16,6 +16,7 @@ THREADS_ON_CHIP = 32  # small blocks leave the least shared memory unused
 THREADS = 128
 MAX_LEVELS = 32
 _LEVELS = (16, 8, 4, 2, 1)
+_PREFETCH = 1
 _MAX_STRANDS = 16
 _MAX_REACH = 16
 _WORK = 6_000  # syntax nodes in the unrolled levels
@@ -57,6 +58,7 @@ class Columns:
     walks: tuple[Walk, ...]
     shared: tuple[Temporary, ...] = ()  # in shared memory
     passing: tuple[Temporary, ...] = ()  # only ever in a window
+    prefetch: int = 0  # how many times a walk's levels it asks the cache for, beyond those that it loads
 
     @property
     def on_chip(self) -> set[str]:
@@ -87,7 +89,9 @@ def plan_columns(group: Group, loop: str, problem: Problem, settings: Settings, 
         windows = {window.name: window for window in found if window}
         walks.append(Walk(walk.leg, walk.step, _levels(walk.leg, windows, problem.instance, settings, loop), windows))
     passing = [temp for temp in local if _only_passes(temp.name, walks)]
-    return Columns(loop, tuple(walks), tuple(temp for temp in local if temp not in passing), tuple(passing))
+    shared = tuple(temp for temp in local if temp not in passing)
+    prefetch = _PREFETCH * bool(shared) if settings.prefetch is None else settings.prefetch
+    return Columns(loop, tuple(walks), shared, tuple(passing), prefetch)
 
 
 def _local_temps(group: Group, loop: str) -> list[Temporary]:

@@ -24,7 +24,7 @@ from codegen.spec.model import Instance
 from codegen.targets import USUAL_THREADS
 
 _BY_LOOP = ("block", "loop_block", "panel", "skew", "march")
-_NOT_FOR_COLUMNS = ("vector_bytes", "skew", "march", "prefetch", "staging")
+_NOT_FOR_COLUMNS = ("vector_bytes", "skew", "march", "staging")
 _NOT_FOR_STRIPS = ("vector_bytes", "skew", "staging", "cache", "block_order", "panel")
 
 

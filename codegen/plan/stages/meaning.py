@@ -55,7 +55,8 @@ def _check_order(part: Part, read: Read, written_earlier: bool, written_here: bo
 def check_halos(parts: Sequence[Part]) -> None:
     for number, part in enumerate(parts):
         for read in part.reads:
-            _check_sweep_ends(part, read, [one for one in parts[: number + 1] if read.temp.name in one.written])
+            sources = parts[: number + bool(part.sweep)]
+            _check_sweep_ends(part, read, [one for one in sources if read.temp.name in one.written])
         for writer in parts[: number + 1] if part.widened else ():
             covered = writer.loops == part.loops and writer.own.holds(enclosing(part.zones))
             for name in sorted(writer.outputs & part.consulted) if not covered else ():
@@ -66,7 +67,7 @@ def check_halos(parts: Sequence[Part]) -> None:
 
 def _check_sweep_ends(part: Part, read: Read, writers: Sequence[Part]) -> None:
     for loop, offset in read.offsets.items():
-        if not all(writer.sweep and writer.sweep.loop == loop for writer in writers):
+        if not writers or not all(writer.sweep and writer.sweep.loop == loop for writer in writers):
             continue
         first, last = enclosing([writer.own for writer in writers]).along(loop)
         zones = (zone.narrowed(region) for zone in part.zones for region in read.access.flow.regions)

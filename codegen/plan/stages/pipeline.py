@@ -53,6 +53,11 @@ class Link:
     stored: tuple[str, ...]
 
     @property
+    def unmasked(self) -> bool:
+        """Whether it may run where its result is not wanted, on values that mean nothing."""
+        return self.part.facts.total and all(one.array in self.fields for one in self.part.accesses)
+
+    @property
     def read(self) -> list[Field]:
         return [field for name, field in self.fields.items() if name not in self.made]
 

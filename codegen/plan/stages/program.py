@@ -132,7 +132,7 @@ def _with_zones(parts: list[Part]) -> list[Part]:
             columns = [replace(zone, bounds=tuple(b for b in zone.bounds if b.loop != loop)) for zone in zones]
             zones = [zone.with_ends(loop, part.own.along(loop)) for zone in columns]
         done.insert(0, replace(part, zones=union([part.own, *zones])))
-        wanted |= {name: [] for name in part.overwritten}
+        wanted |= {name: [] for name in part.overwritten if not part.sweep}
         for name, temp in part.temps.items():
             reached = [
                 narrowed.reached(temp.loops, read.offsets)

@@ -13,7 +13,6 @@ from codegen.plan.stages.pipeline import Field, Link, Pipeline
 from codegen.targets import REGISTERS_PER_UNIT, WIDEST_ACCESS_BYTES
 
 MAX_POINTS = 32  # of a thread in one plane, since a word holds their mask
-MAX_SHARED_BYTES = 64 << 10  # which every device can give a block
 _LANES = 32
 _THREADS = 128  # where a strip is one row of lanes
 _PREFETCH = 4
@@ -149,7 +148,8 @@ def _fault(strips: Strips, settings: Settings) -> str | None:
         return "a thread would have fewer points than its neighbours read"
     if strips.efficiency <= 0 or strips.threads % strips.team:
         return "a block's threads do not make up whole strips that are wider than their halo"
-    if strips.shared_bytes > MAX_SHARED_BYTES:
+    limits = [arch.shared_kib_per_block << 10 for arch in settings.archs]
+    if strips.shared_bytes > (max if settings.block else min)(limits):
         return f"the rows that threads hand over would take {strips.shared_bytes} bytes of shared memory"
     if strips.registers > most and settings.loop_block is None:
         return f"the planes would take {strips.registers} registers"

@@ -1,0 +1,76 @@
+"""Seeded random stage programs against NumPy. STAGE_SEEDS asks for more."""
+
+import os
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from random_stages import HALO, TYPES, Program
+from support import aligned, strided, write_spec
+
+from codegen import Ghosted, SpecError
+from codegen.plan.library import plan_library
+from codegen.spec.reader import read_spec
+
+PROGRAMS = 3
+SCHEDULES = {
+    "recompute": ("horizontal", ["fusion = 'recompute'"], "fused_(tiled|vector|skewed|small|staged|peeled)"),
+    "exchange": ("horizontal", ["fusion = 'exchange'"], "fused_strips"),
+    "columns": ("columns", ["", "block = 64", "loop_block = {}"], "fused_columns"),
+    "steps": ("steps", ["steps_per_pass = 2", "steps_per_pass = 3"], "fused_strips"),
+    "mixed": ("mixed", ["", "", "fusion = false"], "(un)?fused"),
+}
+
+
+def draw(rng, name, kind, folder):
+    """One that has a meaning, and that can take its schedule."""
+    family, schedules, _ = SCHEDULES[kind]
+    for _ in range(100):
+        program = Program.draw(rng, name, family)
+        program.schedule = f"schedule = {{ {rng.choice(schedules)} }}"
+        try:
+            plan = plan_library(read_spec(write_spec(folder, program.toml())))
+        except SpecError:
+            continue
+        if kind == "mixed" or len(plan.kernels[0].entries[0].routes["cuda"][0].launches) == 1:
+            return program
+    raise AssertionError(f"no {kind} program can be planned")
+
+
+def field(numbers, program, sizes, step):
+    """With padded rows, any alignment, and `step` between the elements of a row."""
+    shape, strides, span = [size + 2 * HALO for size in sizes], [0] * len(sizes), step
+    for axis in range(len(sizes))[:: 1 if program.layout == "left" else -1]:
+        strides[axis], span = span, span * shape[axis] + numbers.choice([0, 0, 1])
+    array = strided(aligned(span + 4, TYPES[program.type]), numbers.choice([0, 0, 0, 1, 2]), shape, strides)
+    array[...] = numbers.integers(0, 6, shape)
+    return array
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STAGE_SEEDS", 1))))
+@pytest.mark.parametrize("kind", SCHEDULES)
+def test_stages_equal_numpy(machine, tmp_path, kind, seed):
+    rng, numbers = random.Random(f"{kind} {seed} {machine.backend} {machine.warp}"), np.random.default_rng(seed)
+    programs = [draw(rng, f"k{number}", kind, tmp_path) for number in range(PROGRAMS)]
+    library, ran = machine.load("".join(program.toml() for program in programs)), Counter()
+    for program in programs:
+        for trial in range(5):
+            sizes = [rng.choice([1, 2, 5, 9, 17]) for _ in program.loops]
+            if trial < 2:
+                sizes[rng.randrange(len(sizes))] = rng.choice([65, 130]) if kind != "mixed" else 33
+            arrays = {name: field(numbers, program, sizes, step=1 + (trial == 4)) for name in "abxy"}
+            steps = {"steps": rng.choice([1, 2, 3, 7])} if program.feeds else {}
+            expected = {name: array.copy() for name, array in program.run(arrays, sizes, **steps).items()}
+            first = [rng.randint(-20, 20) for _ in sizes]
+            box = [(begin + HALO, begin + HALO + size) for begin, size in zip(first, sizes, strict=True)]
+            views = {name: Ghosted(array, first) for name, array in arrays.items()}
+            machine.call(getattr(library, program.name), box, **views, **steps)
+            for name, array in arrays.items():
+                wrong = np.argwhere(array != expected[name]) - HALO
+                assert not len(wrong), f"{name} at {wrong[:4]} of {sizes}, {library.last_variant()}\n{program.toml()}"
+            ran[library.last_variant()] += 1
+            wanted = "general" if trial == 4 else SCHEDULES[kind][2]
+            assert re.search(wanted, library.last_variant()) or max(sizes) > 100, program.toml()
+    print(dict(ran))  # pytest -rP shows it
