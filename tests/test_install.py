@@ -104,6 +104,8 @@ def test_completion(typed, offered):
     assert command(env=asked).stdout.split() == [offered]
 
 
-@pytest.mark.parametrize("name", ["new", "schema", "emit", "check", "report", "policies", "bench", "tune", "hipify"])
+@pytest.mark.parametrize(
+    "name", ["new", "schema", "emit", "check", "inputs", "report", "policies", "bench", "tune", "hipify"]
+)
 def test_help(name):
     assert f"Usage: codegen {name}" in command(name, "--help", env={"NO_COLOR": "1", "TERM": "dumb"}).stdout

@@ -34,6 +34,7 @@ from codegen.errors import CodegenError
 from codegen.pipeline import generate, read_tuned
 from codegen.plan.policies import ALIASES, canonical_names, parse
 from codegen.render import render_text
+from codegen.spec.inputs import input_files
 from codegen.spec.reader import read_spec
 from codegen.spec.tuning import read_results, tuning_path
 
@@ -92,7 +93,7 @@ def emit(
     hipify_clang: HipifyClang = None,
     allow: Allowed = None,
 ) -> None:
-    """Write the header, the CUDA and HIP source, the build files and a self-test."""
+    """Write the header, the CUDA and HIP source, a Fortran module, the build files and a self-test."""
     library, files = generate(spec, revision(hip_from, hipify_clang, allow, folder))
     written = output.write(folder, library.spec.name, files, force=force)
     print(f"{folder}: wrote {', '.join(written)}" if written else f"{folder}: up to date")
@@ -112,6 +113,15 @@ def check(
         print("".join(reports), end="")
         raise typer.Exit(1)
     print(f"{folder}: up to date")
+
+
+@app.command("inputs")
+def list_inputs(spec: SpecPath) -> None:
+    """List the files that `emit` reads, for a build system. The tuning file is listed even if there is none yet."""
+    paths = [os.fsencode(path) for path in input_files(spec)]  # as the file system has them, in any locale
+    if any(b"\n" in path for path in paths):
+        raise CodegenError(f"{spec}: a path with a line break in it cannot be listed; rename the file")
+    sys.stdout.buffer.writelines(path + b"\n" for path in paths)
 
 
 @app.command()
