@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Mapping
 from functools import cache
 
@@ -9,6 +10,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 
 from codegen.analysis.poly import INDEX_BITS
 from codegen.plan.defaults import SMALL_BOX
+from codegen.plan.fortran import STATUSES, plan_module
 from codegen.plan.library import Library
 from codegen.plan.problem import SHORT_ROW
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
@@ -21,6 +23,16 @@ from codegen.targets import ARCHS, MAX_THREADS_PER_BLOCK, USUAL_THREADS, VENDORS
 
 # Stands where the user's text ends, until the line's number is known. No UTF-8 file can hold it.
 _RESUME = "\ud800"
+
+_FORTRAN_COLUMNS = 120  # of the 132 that it allows
+_AS_NAMED = (
+    "Makefile",
+    "CMakeLists.txt",
+    "cmake/config.cmake.in",
+    "cmake/regenerate.cmake",
+    "host/threads.h",
+    "host/device.h",
+)
 
 # Standard headers cost compile time, so each is included only for code that names something from it.
 _STANDARD_HEADERS = {
@@ -51,7 +63,9 @@ def render(library: Library, program: str = "selftest/main.cpp.j2", **extra: obj
         if library.uses("half"):
             add(f"host/{vendor.half_header}", "host/half.h.j2", vendor=vendor)
     add(f"{name}_test.cpp", program, **extra)
-    for path in ("Makefile", "CMakeLists.txt", "host/threads.h", "host/device.h"):
+    add(fortran := f"{name}_mod.f90", "fortran/module.f90.j2", module=plan_module(library.spec), statuses=STATUSES)
+    files[fortran] = re.sub(f"^.{{{_FORTRAN_COLUMNS + 1},}}", _continued, files[fortran], flags=re.MULTILINE)
+    for path in _AS_NAMED:
         add(path, f"{path}.j2")
     if library.engines:
         add("host/engine.h", "host/engine.h.j2")
@@ -101,6 +115,14 @@ def _number_lines(text: str, path: str) -> str:
     first_line = 2  # the banner comes before it
     lines = enumerate(text.split("\n"), first_line)
     return "\n".join(f'#line {number + 1} "{path}"' if line == _RESUME else line for number, line in lines)
+
+
+def _continued(match: re.Match[str]) -> str:
+    """A long line of Fortran, as several. With an ampersand on both sides, a break may fall even inside a string."""
+    code = match[0].lstrip()
+    indent = match[0].removesuffix(code)
+    seam = f"\n{indent}! " if code.startswith("!") else f"&\n{indent}    &"
+    return indent + seam.join(textwrap.wrap(code, _FORTRAN_COLUMNS - len(seam), drop_whitespace=False))
 
 
 def _standard_headers(words: frozenset[str]) -> list[str]:

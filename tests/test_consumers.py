@@ -1,4 +1,4 @@
-"""Projects that vendor two generated libraries, and build with no Python on their PATH."""
+"""Projects that vendor or install two generated libraries, and build with no Python on their PATH."""
 
 import os
 import shutil
@@ -20,14 +20,19 @@ int main(void) {
   printf("%d %d", a[0], a[1]);
 }
 """
-CMAKE = """
-cmake_minimum_required(VERSION 3.21)
-project(user C CXX)
-add_subdirectory(one)
-add_subdirectory(two)
-add_executable(main main.c)
-target_link_libraries(main one::one two::two)
+FORTRAN_MAIN = """
+use one_mod
+use two_mod
+integer, target :: a(2)
+call one_k(one_box(1, 1), a)
+call two_k(two_box(2, 2), a)
+print "(i0, 1x, i0)", a
+end
 """
+VENDORED = "add_subdirectory(one)\nadd_subdirectory(two)"
+INSTALLED = "find_package(one REQUIRED)\nfind_package(two REQUIRED)\nfind_package(two REQUIRED)"
+IN_C = "add_executable(main main.c)\ntarget_link_libraries(main one::one two::two)"
+IN_FORTRAN = "add_executable(fortran main.f90)\ntarget_link_libraries(fortran one::one_fortran two::two_fortran)"
 MAKE = """
 main: main.o one/build/host/libone.$(KIND) two/build/host/libtwo.$(KIND)
 \t$(CXX) $^ -o $@
@@ -57,16 +62,33 @@ def project(tmp_path):
         )
         (folder / name).mkdir(parents=True)
         emitted(folder / name, kernel(body, {"a": "out int[:]"}, extra=prelude), name)
-    for name, text in {"main.c": MAIN, "CMakeLists.txt": CMAKE, "Makefile": MAKE}.items():
+    (folder / "Makefile").write_text(MAKE)
+    return write_project(folder, "C CXX", VENDORED, IN_C)
+
+
+def write_project(folder, languages, *lines):
+    lists = "\n".join(["cmake_minimum_required(VERSION 3.21)", f"project(user {languages})", *lines, ""])
+    folder.mkdir(exist_ok=True)
+    for name, text in {"main.c": MAIN, "main.f90": FORTRAN_MAIN, "CMakeLists.txt": lists}.items():
         (folder / name).write_text(text)
     return folder
 
 
 def cmake(project, environment, backend, *settings):
     need("cmake")
-    backends = [f"-D{name.upper()}_BACKEND={backend}" for name in LIBRARIES]
-    run("cmake", "-B", "build", *backends, *settings, cwd=project, env=environment)
+    options = [f"-D{name.upper()}_{option}" for name in LIBRARIES for option in (f"BACKEND={backend}", "INSTALL=ON")]
+    run("cmake", "-B", "build", *(options if backend else ()), *settings, cwd=project, env=environment)
     run("cmake", "--build", "build", cwd=project, env=environment)
+
+
+def use_installed(project, environment, *settings, fortran=False):
+    """Builds a project that has not enabled C++, against an install that has moved and whose sources are gone."""
+    prefix, user = project.with_name("first"), project.with_name("user")
+    run("cmake", "--install", "build", "--prefix", prefix, cwd=project, env=environment)
+    shutil.rmtree(project)
+    write_project(user, "C Fortran" if fortran else "C", INSTALLED, IN_C, IN_FORTRAN if fortran else "")
+    cmake(user, environment, None, f"-DCMAKE_PREFIX_PATH={prefix.rename(prefix.with_name('moved é'))}", *settings)
+    return user / "build"
 
 
 @pytest.mark.parametrize("kind", ["a", "so"])
@@ -77,9 +99,25 @@ def test_make(project, without_python, kind):
 
 @pytest.mark.parametrize(("shared", "kind"), [("OFF", "a"), ("ON", "so")])
 def test_cmake_on_the_host(project, without_python, shared, kind):
-    cmake(project, without_python, "host", f"-DBUILD_SHARED_LIBS={shared}")
+    cmake(project, without_python | {"FC": "false"}, "host", f"-DBUILD_SHARED_LIBS={shared}")
     assert (project / f"build/one/libone.{kind}").exists()
     assert run(project / "build/main").stdout == "1 116"
+    need("gfortran")
+    built = use_installed(project, without_python, fortran=True)
+    assert run(built / "main").stdout == run(built / "fortran").stdout.strip() == "1 116"
+
+
+def test_cmake_with_fortran(project, without_python):
+    need("gfortran")
+    cmake(write_project(project, "Fortran", VENDORED, IN_FORTRAN), without_python, "host")
+    assert run(project / "build/fortran").stdout == "1 116\n"
+
+
+def test_a_library_installs_on_its_own_but_not_with_its_parent(project, without_python):
+    need("cmake")
+    for source, installs in ((project / "one", True), (project, False)):
+        run("cmake", "-B", "build", "-DONE_BACKEND=host", "-DTWO_BACKEND=host", cwd=source, env=without_python)
+        assert any("oneConfig" in file.read_text() for file in source.glob("build/**/cmake_install.cmake")) == installs
 
 
 @pytest.mark.parametrize(("shared", "binary"), [("OFF", "main"), ("ON", "two/libtwo.so")])
@@ -91,6 +129,10 @@ def test_cmakes_cuda_language_for_two_architectures(project, without_python, sha
     code = (project / "build" / binary).read_bytes()
     assert b"-arch sm_80" in code
     assert b"-arch sm_90" in code
+    built = use_installed(
+        project, without_python, f"-DCUDAToolkit_ROOT={Path(without_python['CUDACXX']).parent.parent}"
+    )
+    assert "ONE_ON_GPU" in (built / "CMakeFiles/main.dir/flags.make").read_text()
 
 
 def test_cmakes_hip_language_for_two_architectures(project, without_python, tmp_path):
@@ -113,3 +155,4 @@ def test_cmakes_hip_language_for_two_architectures(project, without_python, tmp_
     code = (project / "build/main").read_bytes()
     assert b"amdhsa--gfx90a" in code
     assert b"amdhsa--gfx1030" in code
+    assert b"amdhsa--gfx90a" in (use_installed(project, without_python) / "main").read_bytes()
