@@ -64,19 +64,19 @@ class Program:
 
     @staticmethod
     def draw(rng, name, family):
-        """The family is "horizontal", "columns", "steps" or "mixed"."""
+        """The family is "horizontal", "columns", "beside" (sweeps read from other columns), "steps" or "mixed"."""
         loops = rng.choice(["ij", "ijk", "ijk"])
         program = Program(name, loops, rng.choice(list(TYPES)), rng.choice(["left", "right"]), [], {})
         program.feeds, along = family == "steps", rng.choice(loops)
         swept, count = set(), rng.randint(1, 2) if program.feeds else rng.randint(2, 4)
         for number in range(count):
-            sweeps = family == "columns" and (number == 1 or rng.random() < 0.6)
+            sweeps = family in ("columns", "beside") and (number == 1 or rng.random() < 0.6)
             sweeps |= family == "mixed" and rng.random() < 0.4
             along = rng.choice(loops) if family == "mixed" and rng.random() < 0.3 else along
             stage = Stage([], rng.choice([along, f"-{along}"]) if sweeps else "")
             last = number == count - 1
             targets = ["x"] if last else [f"t{number}"]
-            if family in ("columns", "mixed"):
+            if family in ("columns", "beside", "mixed"):
                 targets += ["y"] * (rng.random() < 0.3) + [name for name in program.temps if rng.random() < 0.15]
             if last and not program.feeds and not sweeps and rng.random() < 0.3:
                 stage.extend = {rng.choice(loops): [rng.randint(0, 1), rng.randint(0, 2)]}

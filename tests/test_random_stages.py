@@ -19,6 +19,7 @@ SCHEDULES = {
     "recompute": ("horizontal", ["fusion = 'recompute'"], "fused_(tiled|vector|skewed|small|staged|peeled)"),
     "exchange": ("horizontal", ["fusion = 'exchange'"], "fused_strips"),
     "columns": ("columns", ["", "block = 64", "loop_block = {}"], "fused_columns"),
+    "beside": ("beside", [""], "fused_columns"),
     "steps": ("steps", ["steps_per_pass = 2", "steps_per_pass = 3"], "fused_strips"),
     "mixed": ("mixed", ["", "", "fusion = false"], "(un)?fused"),
 }
@@ -56,10 +57,13 @@ def test_stages_equal_numpy(machine, tmp_path, kind, seed):
     programs = [draw(rng, f"k{number}", kind, tmp_path) for number in range(PROGRAMS)]
     library, ran = machine.load("".join(program.toml() for program in programs)), Counter()
     for program in programs:
+        swept = {stage.sweep[-1:] for stage in program.stages}
         for trial in range(5):
             sizes = [rng.choice([1, 2, 5, 9, 17]) for _ in program.loops]
             if trial < 2:
                 sizes[rng.randrange(len(sizes))] = rng.choice([65, 130]) if kind != "mixed" else 33
+            if trial == 3:  # columns that surely fit on the chip
+                sizes = [2 if loop in swept else size for loop, size in zip(program.loops, sizes, strict=True)]
             arrays = {name: field(numbers, program, sizes, step=1 + (trial == 4)) for name in "abxy"}
             steps = {"steps": rng.choice([1, 2, 3, 7])} if program.feeds else {}
             expected = {name: array.copy() for name, array in program.run(arrays, sizes, **steps).items()}
@@ -72,5 +76,6 @@ def test_stages_equal_numpy(machine, tmp_path, kind, seed):
                 assert not len(wrong), f"{name} at {wrong[:4]} of {sizes}, {library.last_variant()}\n{program.toml()}"
             ran[library.last_variant()] += 1
             wanted = "general" if trial == 4 else SCHEDULES[kind][2]
-            assert re.search(wanted, library.last_variant()) or max(sizes) > 100, program.toml()
+            too_tall = trial < 3 and re.fullmatch("unfused_.*", library.last_variant()) and any(swept)
+            assert re.search(wanted, library.last_variant()) or too_tall, program.toml()
     print(dict(ran))  # pytest -rP shows it

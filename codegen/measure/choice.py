@@ -63,6 +63,11 @@ def choose(log: Log) -> tuple[Result, list[Record]]:
     ), winners
 
 
+def _takes_any_rows(variant: str) -> bool:
+    """A candidate with stages has variants for all."""
+    return variant in _UNALIGNED or "fused_" in variant
+
+
 def _ms(record: Record) -> float:
     return float(f"{record.seconds * 1e3:.4g}")
 
@@ -76,7 +81,7 @@ def _chains(log: Log) -> Iterator[list[Link]]:
     limits = [math.isqrt(small.points * large.points) for small, large in pairwise(log.defaults)]
     smalls = [Link(name, limit) for name in names for limit in limits]
     aligned, plain = (
-        [Link(name) for name in names if (finalists[name] in _UNALIGNED) == tiled] for tiled in (False, True)
+        [Link(name) for name in names if _takes_any_rows(finalists[name]) == tiled] for tiled in (False, True)
     )
     yield []
     for links in product([None, *smalls], [None, *aligned], [None, *plain]):
@@ -90,4 +95,4 @@ def _taken(log: Log, chain: list[Link], default: Record) -> Record | None:
         record = log.records.get((default.size, link.candidate))
         if default.points <= (link.max_points or math.inf) and (record is None or record.status != "unfit"):
             return record if record and record.status == "final" else None
-    return default if not chain or default.detail in _UNALIGNED else None
+    return default if not chain or _takes_any_rows(default.detail) else None

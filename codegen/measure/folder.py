@@ -11,6 +11,7 @@ from codegen.errors import SpecError
 from codegen.measure.records import Log, read_logs
 from codegen.measure.request import Job
 from codegen.measure.space import Candidate, Space, name_of
+from codegen.measure.stage_space import StageSpace
 from codegen.plan.library import Library, plan_library
 from codegen.render import render
 from codegen.spec.document import Cursor
@@ -39,7 +40,7 @@ class Subject:
     @cached_property
     def space(self) -> Space:
         (plan,) = self.library.kernels
-        return Space(plan, plan.entries[0], self.arch)
+        return (StageSpace if plan.program else Space)(plan, plan.entries[0], self.arch)
 
     @property
     def fingerprint(self) -> str:

@@ -2,21 +2,21 @@
 
 from codegen.analysis.access import Access
 from codegen.analysis.poly import Poly
-from codegen.plan.library import KernelPlan
 from codegen.plan.mapping import Count, Mapping
+from codegen.plan.problem import Problem
 from codegen.plan.variant import Variant
 from codegen.spec.model import Arg
 
 _BEST_TO_WORST = ("unused", "broadcast", "coalesced", "unknown", "strided")
 
 
-def coalescing(plan: KernelPlan, variant: Variant) -> dict[str, str]:
+def coalescing(problem: Problem, variant: Variant) -> dict[str, str]:
     """The worst of each array's accesses."""
     adjacent = _adjacent(variant)
     verdicts = {}
-    for array in plan.kernel.arrays:
-        found = [_judge(access, array, variant, adjacent) for access in plan.facts.of(array.name)]
-        found.append("unknown" if array.name in plan.facts.unexplained else "unused")
+    for array in problem.kernel.arrays:
+        found = [_judge(access, array, variant, adjacent) for access in problem.facts.of(array.name)]
+        found.append("unknown" if array.name in problem.facts.unexplained else "unused")
         verdicts[array.name] = max(found, key=_BEST_TO_WORST.index)
     return verdicts
 

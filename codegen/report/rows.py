@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from codegen.errors import CodegenError, suggest
 from codegen.pipeline import Revision, generate
-from codegen.plan.library import Entry, KernelPlan, Library
+from codegen.plan.library import Entry, Library
 from codegen.plan.mapping import SLOTS, Count, Mapping
+from codegen.plan.problem import Problem
+from codegen.plan.stages.columns import Columns
+from codegen.plan.stages.routes import Route
+from codegen.plan.stages.strips import Strips
 from codegen.plan.variant import Variant
 from codegen.report.coalescing import coalescing
 from codegen.report.occupancy import Occupancy, best_block, occupancy
@@ -54,6 +58,7 @@ def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int], revise: 
     """`scalars` are the values of arguments that sizes depend on."""
     library, files = generate(spec_path, revise)
     known = {arg.name for kernel in library.spec.kernels for arg in kernel.args if not arg.in_memory}
+    known |= {stage.sweep.loop for kernel in library.spec.kernels for stage in kernel.stages if stage.sweep}
     for name in scalars.keys() - known:
         raise CodegenError(f"{spec_path}: no kernel has a scalar '{name}'; {suggest(name, sorted(known))}")
     for arch in archs:
@@ -66,8 +71,10 @@ def report(spec_path: Path, archs: list[Arch], scalars: dict[str, int], revise: 
 def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars: dict[str, int]) -> Iterator[Row]:
     for plan in library.kernels:
         for entry in plan.entries:
-            for variant in entry.variants_on(arch):
-                yield from _builds(plan, entry, variant, arch, compiled, scalars)
+            if plan.program:
+                yield from _stage_rows(entry, arch, compiled, scalars)
+            for variant in [] if plan.program else entry.variants_on(arch):
+                yield from _builds(entry, entry.problem, variant, arch, compiled, scalars)
     for moving in library.transfers:
         for instance in moving.transfer.instances:
             for mover in moving.movers_on(arch):
@@ -83,6 +90,53 @@ def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars:
                 )
 
 
+def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given: dict[str, int]) -> Iterator[Row]:
+    """`given` may have the height of columns, under their loop's name."""
+    routes = entry.routes_on(arch)
+    for route in routes:
+        conditions = list(_route_conditions(route, last=len(routes) > 1 and route is routes[-1]))
+        for launch, variant in [(one, variant) for one in route.launches for variant in one.variants]:
+            scheme = launch.schemes.get(variant.name)
+            shared = scheme.shared_bytes if isinstance(scheme, Strips) else 0
+            if isinstance(scheme, Columns):
+                level = sum(launch.problem.size(one.name) * one.strands for one in scheme.shared)
+                shared = level * given.get(scheme.loop, 0) * (variant.nest.threads or 0)
+            for row in _builds(entry, launch.problem, variant, arch, compiled, given, shared):
+                when = (*conditions, *(row.runs_when if launch.variants[1:] else ()))
+                yield _in_scheme(replace(row, runs_when=tuple(dict.fromkeys(when))), scheme)
+
+
+def _in_scheme(row: Row, scheme: Columns | Strips | None) -> Row:
+    if isinstance(scheme, Strips):
+        moved = [
+            *scheme.pipeline.inputs,
+            *(link.fields[name] for link in scheme.pipeline.links for name in link.stored),
+        ]
+        accesses = row.accesses | {field.array.name: "coalesced" for field in moved}
+        return replace(row, points_per_thread=scheme.points, accesses=accesses, prefetch=scheme.prefetch)
+    if isinstance(scheme, Columns):
+        return replace(
+            row,
+            points_per_thread={},
+            in_shared_memory=tuple(one.name for one in scheme.shared),
+            missing_args=(scheme.loop,) if scheme.shared and not row.shared_bytes else (),
+            accesses=row.accesses | dict.fromkeys(scheme.turned_arrays, "coalesced"),
+            prefetch=scheme.prefetch,
+        )
+    return row
+
+
+def _route_conditions(route: Route, *, last: bool) -> Iterator[str]:
+    if last:
+        yield "no fused form can"
+    if route.max_points:
+        yield f"the box has at most {route.max_points} points"
+    if route.on_chip:
+        yield "its columns fit in shared memory"
+    if route.fast:
+        yield from ("rows are contiguous", "nothing that is written overlaps")
+
+
 def _figures(arch: Arch, used: Resources, threads: int, dynamic_shared: int) -> dict[str, Any]:
     return {
         "registers": used.registers,
@@ -95,11 +149,17 @@ def _figures(arch: Arch, used: Resources, threads: int, dynamic_shared: int) -> 
 
 
 def _builds(
-    plan: KernelPlan, entry: Entry, variant: Variant, arch: Arch, compiled: dict[str, Resources], given: dict[str, int]
+    entry: Entry,
+    problem: Problem,
+    variant: Variant,
+    arch: Arch,
+    compiled: dict[str, Resources],
+    given: dict[str, int],
+    shared: int = 0,
 ) -> Iterator[Row]:
     bounds, nest, name = variant.bounds, variant.nest, entry.instance.name
     builds = {most: find(compiled, name, variant.label, most if bounds.builds[1:] else None) for most in bounds.builds}
-    shared = sum(array.bytes(given) for array in entry.shared if not array.static)
+    shared += sum(array.bytes(given) for array in entry.shared if not array.static)
     exact = _exact_threads(variant, arch, given)
     if variant.auto_block:
         launches = [best_block(arch, builds, shared)]
@@ -117,7 +177,7 @@ def _builds(
             policies={share.label: share.policy.name for share in nest.shares} if isinstance(nest, Mapping) else {},
             tiles={loop: size.spell() for loop, size in nest.tiles.items()} if isinstance(nest, Mapping) else {},
             block=tuple(_count(nest.counts[slot]) for slot in SLOTS[:3]) if isinstance(nest, Mapping) else (),
-            points_per_thread={loop: nest.points[loop] for loop in plan.kernel.loops},
+            points_per_thread={loop: nest.points[loop] for loop in problem.kernel.loops},
             in_registers=tuple(variant.tiles),
             in_shared_memory=tuple(variant.staged),
             streamed=tuple(name for name, tile in variant.tiles.items() if tile.streamed),
@@ -129,7 +189,7 @@ def _builds(
             threads_exact=bool(exact) or (variant.auto_block and not variant.mapped),
             launch_bounds=tuple(filter(None, (build, bounds.residency))) if bounds.declared else (),
             missing_args=tuple(sorted({name for extent in extents for name in extent.names} - given.keys())),
-            accesses=coalescing(plan, variant),
+            accesses=coalescing(problem, variant),
             **_figures(arch, builds[build], threads, shared),
         )
 

@@ -42,20 +42,19 @@ def _cells(row: Row) -> Iterator[str]:
 
 
 def _details(row: Row) -> Iterator[str]:
-    if not row.points_per_thread:  # it only moves data
-        return
     schedule = [f"{policy} for {level}" for level, policy in row.policies.items()]
     schedule += [f"tiles of {size} along {loop}" for loop, size in row.tiles.items()]
     if row.block:
         schedule.append(f"a block of {' x '.join(row.block)}")
-    if not row.policies or max(row.points_per_thread.values()) > 1:
+    if row.points_per_thread and (not row.policies or max(row.points_per_thread.values()) > 1):
         schedule.append(" x ".join(map(str, row.points_per_thread.values())) + " points for a thread")
     schedule += [f"a skew of {remainder} along {loop}" for loop, remainder in row.skew.items()]
     schedule += [f"a march of {length} along {loop}" for loop, length in row.march.items()]
     schedule += [f"a prefetch {row.prefetch} ahead"] if row.prefetch else []
     homes = {"in registers": row.in_registers, "in shared memory": row.in_shared_memory, "streamed": row.streamed}
     schedule += [f"{' and '.join(arrays)} {home}" for home, arrays in homes.items() if arrays]
-    yield f"schedule: {', '.join(schedule)}"
+    if schedule:
+        yield f"schedule: {', '.join(schedule)}"
     yield from (f"why: {reason}" for reason in row.reasons)
     if row.accesses:
         yield "accesses: " + ", ".join(f"{array} {verdict}" for array, verdict in row.accesses.items())

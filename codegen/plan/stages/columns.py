@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from codegen.plan.boxes import Box
 from codegen.plan.defaults import register_budget
 from codegen.plan.footprint import Footprint
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
+from codegen.plan.stages.calls import extent_of
 from codegen.plan.stages.grouping import Group
 from codegen.plan.stages.legs import Leg
 from codegen.spec.model import Instance, Temporary
@@ -52,17 +54,33 @@ class Walk:
 
 
 @dataclass(frozen=True)
+class Shared:
+    """A temporary in shared memory."""
+
+    temp: Temporary
+    section: Box  # what a thread holds of one level
+
+    @property
+    def name(self) -> str:
+        return self.temp.name
+
+    @property
+    def strands(self) -> int:
+        return math.prod(end - begin for begin, end in self.section)
+
+
+@dataclass(frozen=True)
 class Columns:
     kind: ClassVar[str] = "columns"
     loop: str
     walks: tuple[Walk, ...]
-    shared: tuple[Temporary, ...] = ()  # in shared memory
+    shared: tuple[Shared, ...] = ()
     passing: tuple[Temporary, ...] = ()  # only ever in a window
     prefetch: int = 0  # how many times a walk's levels it asks the cache for, beyond those that it loads
 
     @property
     def on_chip(self) -> set[str]:
-        return {temp.name for temp in (*self.shared, *self.passing)}
+        return {one.name for one in self.shared} | {temp.name for temp in self.passing}
 
     @property
     def strides(self) -> dict[str, int]:
@@ -71,7 +89,11 @@ class Columns:
 
     @property
     def turned(self) -> bool:
-        return any(window.turned for walk in self.walks for window in walk.windows.values())
+        return bool(self.turned_arrays)
+
+    @property
+    def turned_arrays(self) -> list[str]:
+        return [name for walk in self.walks for name, window in walk.windows.items() if window.turned]
 
 
 def plain_columns(group: Group, loop: str) -> Columns:
@@ -89,9 +111,14 @@ def plan_columns(group: Group, loop: str, problem: Problem, settings: Settings, 
         windows = {window.name: window for window in found if window}
         walks.append(Walk(walk.leg, walk.step, _levels(walk.leg, windows, problem.instance, settings, loop), windows))
     passing = [temp for temp in local if _only_passes(temp.name, walks)]
-    shared = tuple(temp for temp in local if temp not in passing)
+    shared = tuple(Shared(temp, _section(temp, group, loop)) for temp in local if temp not in passing)
     prefetch = _PREFETCH * bool(shared) if settings.prefetch is None else settings.prefetch
     return Columns(loop, tuple(walks), shared, tuple(passing), prefetch)
+
+
+def _section(temp: Temporary, group: Group, loop: str) -> Box:
+    extent = extent_of(temp, (call for leg in group.legs for call in leg.calls))
+    return tuple((0, 1) if axis == temp.loops.index(loop) else span for axis, span in enumerate(extent))
 
 
 def _local_temps(group: Group, loop: str) -> list[Temporary]:
@@ -102,7 +129,7 @@ def _local_temps(group: Group, loop: str) -> list[Temporary]:
     def local(temp: Temporary) -> bool:
         users = [part for part in program.parts if temp.name in part.temps]
         reads = [read for part in users for read in part.reads if read.temp is temp]
-        within = all(read.offsets.get(one) == 0 for read in reads for one in temp.loops if one != loop)
+        within = group.copied or all(read.offsets.get(one) == 0 for read in reads for one in temp.loops if one != loop)
         return within and all(part in parts and temp.name not in part.facts.unexplained for part in users)
 
     return [temp for temp in program.kernel.temps if temp.name in stored and local(temp)]
@@ -126,7 +153,8 @@ def _window(walk: Walk, footprint: Footprint, loop: str, in_memory: bool, settin
         return window if footprint.mostly_read and window.strands <= _MAX_STRANDS else None
     spans = {box[axis] for box in footprint.writes}
     own, end = min(spans)
-    if len(spans) > 1 or end - own > 1 or not footprint.private(tuple(one for one in walk.leg.loops if one != loop)):
+    shared_with_others = in_memory and not footprint.private(tuple(one for one in walk.leg.loops if one != loop))
+    if len(spans) > 1 or end - own > 1 or shared_with_others:
         return None
     fetched = any((level - own) * walk.step >= 0 for box in footprint.reads for level in range(*box[axis]))
     temporary = all(array.name != arg.name for arg in walk.leg.program.kernel.args)

@@ -4,36 +4,38 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from codegen.analysis.access import Access
-from codegen.plan.stages.touches import Part
+from codegen.plan.stages.calls import Call, Copies
+from codegen.plan.stages.touches import Part, Unfusable
 
 
-class Unfusable(Exception):
-    """Says why."""
-
-
-def check_in_step(parts: Sequence[Part], repeated: set[Part], in_cells: set[str]) -> None:
-    """For stages that all run at one point before any runs at the next. `repeated` ones run at other points too."""
+def check_in_step(calls: Sequence[Call], in_cells: set[str], copies: Copies | None) -> None:
+    """For stages that all run at one point before any runs at the next."""
+    parts = list(dict.fromkeys(call.part for call in calls))
     sweeps = {part.sweep for part in parts if part.sweep}
     if len(sweeps) > 1:
         raise Unfusable("they sweep in different directions")
     along, step = next(((sweep.loop, sweep.step) for sweep in sweeps), ("", 0))
-    for part in repeated:
+    repeated = {call.part for call in calls if any(call.offsets.values())}
+    at_levels = {call.part for call in calls if call.offsets[copies.loop]} if copies else repeated
+    for part in (part for part in parts if part in at_levels):
         if stored := sorted(part.written & part.temps.keys() - in_cells):
             raise Unfusable(f"stage {part.number} is needed at other points, and writes '{stored[0]}' to memory")
-    for name, first, second, distances in _conflicts(parts, in_cells):
-        writers_only = all(part not in repeated or name in part.outputs - part.consulted for part in (first, second))
-        behind = all(
-            distance == 0 or (loop == along and (distance or 0) * step < 0) for loop, distance in distances.items()
-        )
-        if not (writers_only and behind):
+    for name, first, second, every in _conflicts(parts, in_cells):
+        copied = copies and name in first.temps and {copies.loop: every[copies.loop]}
+        distances, moving = (copied, at_levels) if copied else (every, repeated)
+        behind = all(by == 0 or (loop == along and (by or 0) * step < 0) for loop, by in distances.items())
+        if not behind or any(part in moving and name not in part.outputs - part.consulted for part in (first, second)):
             raise Unfusable(_apart(name, first, second))
 
 
-def check_in_columns(parts: Sequence[Part], along: str, in_cells: set[str]) -> None:
-    """For stages of which a thread runs each over its whole column, or several in step."""
-    for name, first, second, distances in _conflicts(parts, in_cells):
-        if any(distance != 0 for loop, distance in distances.items() if loop != along):
-            raise Unfusable(_apart(name, first, second))
+def check_in_columns(earlier: Sequence[Call], later: Sequence[Call], along: str, own: set[str]) -> None:
+    """For a thread that makes the earlier calls over its whole column first. No other thread sees what is its `own`."""
+    beside = {call.part for call in (*earlier, *later) if any(by for loop, by in call.offsets.items() if loop != along)}
+    for pair in product(*(dict.fromkeys(call.part for call in calls) for calls in (earlier, later))):
+        for name, first, second, distances in _conflicts(pair, own):
+            strays = any(part in beside and name not in part.outputs - part.consulted for part in pair)
+            if strays or any(by != 0 for loop, by in distances.items() if loop != along):
+                raise Unfusable(_apart(name, first, second))
 
 
 def _apart(name: str, first: Part, second: Part) -> str:

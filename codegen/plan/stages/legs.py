@@ -5,33 +5,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from codegen.analysis.access import Access, BodyFacts, Index
-from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow
+from codegen.analysis.flow import SOMEWHERE, Flow
 from codegen.analysis.poly import Poly
 from codegen.plan.bodies import Body, Parameter
-from codegen.plan.boxes import Box, hull
+from codegen.plan.boxes import Box
 from codegen.plan.footprint import Footprint, find_footprints
-from codegen.plan.stages.hazards import Unfusable, check_in_step
+from codegen.plan.stages.calls import Call, Copies, extent_of, plan_calls
+from codegen.plan.stages.hazards import check_in_step
 from codegen.plan.stages.meshes import Gather, find_gather
 from codegen.plan.stages.program import Program, own_point
-from codegen.plan.stages.touches import Part
+from codegen.plan.stages.touches import Part, Unfusable
 from codegen.plan.stages.zones import Offsets, Zone, enclosing, flow_into, opposite
 from codegen.spec.model import Kernel, Sweep, Temporary
 
-MAX_CALLS = 400
 MAX_WORK = 24_000  # syntax nodes for one point
-
-Place = tuple[int, ...]  # an offset for each of a leg's loops
-
-
-@dataclass(frozen=True)
-class Call:
-    """Of a stage, at an offset from the leg's point."""
-
-    part: Part
-    offsets: Offsets
-    when: Flow
-    owned: bool  # else it runs only for its temporaries, and what it writes to arrays is dropped
-    otherwise: bool = False  # it runs only where the call before does not
 
 
 @dataclass(frozen=True)
@@ -43,6 +30,15 @@ class Cells:
     stored: Flow | None  # where its own point's value goes to memory
 
 
+@dataclass(frozen=True)
+class Cleared:
+    """A temporary in memory starts at zero, as one in registers does."""
+
+    temp: Temporary
+    offsets: Offsets
+    when: Flow
+
+
 @dataclass(frozen=True, eq=False)
 class Leg:
     program: Program
@@ -50,7 +46,7 @@ class Leg:
     zone: Zone
     calls: tuple[Call, ...]
     cells: dict[str, Cells]
-    cleared: dict[str, Flow]  # the temporaries in memory that start at zero here
+    cleared: tuple[Cleared, ...]
     gather: Gather | None
     inner: "Leg | None"  # what the gather calls for each neighbour
 
@@ -118,10 +114,12 @@ class Leg:
         return Body(f"{prefix}{self.name}", (*loops, *context, *arrays))
 
     def _accesses(self) -> Iterator[Access]:
-        stored = {name: cells.stored for name, cells in self.cells.items() if cells.stored}
-        for name, flow in (self.cleared | stored).items():
-            temp = self.program.temps[name]
-            yield own_point(temp.array, temp.loops, writes=True, flow=flow)
+        stored = [
+            Cleared(one.temp, dict.fromkeys(self.loops, 0), one.stored) for one in self.cells.values() if one.stored
+        ]
+        for one in (*self.cleared, *stored):
+            access = own_point(one.temp.array, one.temp.loops, writes=True, flow=one.when)
+            yield replace(access, indices=tuple(_moved(index, one.offsets) for index in access.indices))
         if self.inner and self.gather:
             yield from (
                 _at_neighbours(one, self.gather.target)
@@ -145,52 +143,48 @@ def _at_neighbours(access: Access, loop: str) -> Access:
     return replace(access, indices=indices, flow=SOMEWHERE, neighbours=())
 
 
-def plan_leg(program: Program, parts: Sequence[Part], within: Zone | None = None) -> Leg:
+def plan_leg(program: Program, parts: Sequence[Part], within: Zone | None = None, copies: Copies | None = None) -> Leg:
     """`within` is where its launch runs it, if that is further than it needs. Raises Unfusable."""
     gather = find_gather(program, parts)
     inner = plan_leg(program, parts[: gather.stages]) if gather else None
-    own = tuple(parts[gather.stages if gather else 0 :])
-    in_cells = {name: temp for part in own for name, temp in part.temps.items() if _fits_cells(program, own, name)}
-    later = {read.temp.name for part in program.parts[own[-1].number :] for read in part.reads}
-    later |= {name for part in program.parts[own[-1].number :] for name in part.written - part.overwritten}
-    lasting = [part for part in own if part.written - (in_cells.keys() - later) or not part.written] or own[-1:]
+    own, after = tuple(parts[gather.stages if gather else 0 :]), program.parts[parts[-1].number :]
     if any(part.loops != own[0].loops for part in own):
         raise Unfusable("they run over different loops")
+    later = {read.temp.name for part in after for read in part.reads}
+    later |= {name for part in after for name in part.written - part.overwritten}
+    temps = {name: temp for part in own for name, temp in part.temps.items() if not (copies and name in later)}
+    in_cells = {name: temp for name, temp in temps.items() if _fits_cells(program, own, name)}
+    lasting = [part for part in own if part.written - (in_cells.keys() - later) or not part.written] or own[-1:]
     zone = within or enclosing([one for part in lasting for one in part.zones])
-    calls = _calls(own, zone, set(lasting), in_cells)
-    check_in_step(own, {call.part for call in calls if any(call.offsets.values())}, set(in_cells))
+    if copies:
+        zone = copies.zone.with_ends(copies.loop, zone.along(copies.loop))
+    calls = plan_calls(own, zone, set(lasting), set(in_cells), copies)
+    check_in_step(calls, set(in_cells), copies)
 
-    def written_on(name: str, writers: slice) -> Flow:
-        return flow_into([one for part in program.writers(name)[writers] for one in part.zones], zone, {})
-
-    cells = {
-        name: Cells(
-            temp,
-            _extent(temp, calls),
-            written_on(name, slice(len(_among(program, own, name)))) if name in later else None,
-        )
-        for name, temp in in_cells.items()
-    }
-    cleared = {
-        name: written_on(name, slice(1))
-        for part in own
-        for name in sorted(part.written & part.temps.keys() - part.overwritten - in_cells.keys())
-        if program.writers(name)[0] is part
-    }
+    cells = {}
+    for name, temp in in_cells.items():
+        zones = [one for part in program.writers(name) if part in own for one in part.zones]
+        cells[name] = Cells(temp, extent_of(temp, calls), flow_into(zones, zone, {}) if name in later else None)
+    cleared = tuple(
+        Cleared(call.part.temps[name], call.offsets, flow_into(call.part.zones, zone, call.offsets))
+        for call in calls
+        for name in sorted(call.part.written & call.part.temps.keys() - call.part.overwritten - in_cells.keys())
+        if program.writers(name)[0] is call.part and not call.otherwise
+    )
     leg = Leg(program, own, zone, calls, cells, cleared, gather, inner)
-    if gather and inner and (inner.gather or inner.sweep or any(map(any, inner.zone.ends))):
-        raise Unfusable(f"what is read through '{gather.table}' is no plain function of one neighbour")
-    if gather and any(
-        call.part in gather.readers and (any(call.offsets.values()) or not call.when.everywhere) for call in calls
-    ):
-        raise Unfusable(f"the stage that reads through '{gather.table}' runs on other points than the others")
+    if gather and inner:
+        _check_gather(gather, inner, calls)
     if parts[1:] and (leg.facts.work or 0) > MAX_WORK:
         raise Unfusable("computing the temporaries again at each point would take too much code")
     return leg
 
 
-def _among(program: Program, parts: Sequence[Part], name: str) -> list[Part]:
-    return [part for part in program.writers(name) if part in parts]
+def _check_gather(gather: Gather, inner: Leg, calls: Sequence[Call]) -> None:
+    if inner.gather or inner.sweep or any(map(any, inner.zone.ends)):
+        raise Unfusable(f"what is read through '{gather.table}' is no plain function of one neighbour")
+    for call in (call for call in calls if call.part in gather.readers):
+        if any(call.offsets.values()) or not call.when.everywhere:
+            raise Unfusable(f"the stage that reads through '{gather.table}' runs on other points than the others")
 
 
 def _fits_cells(program: Program, parts: Sequence[Part], name: str) -> bool:
@@ -199,40 +193,3 @@ def _fits_cells(program: Program, parts: Sequence[Part], name: str) -> bool:
     plain = all(name not in part.facts.unexplained and not (part.sweep and name in part.written) for part in users)
     fixed = all(read.fixed for part in users for read in part.reads if read.temp.name == name)
     return program.writers(name)[0] in parts and plain and fixed
-
-
-def _calls(parts: Sequence[Part], zone: Zone, lasting: set[Part], in_cells: dict[str, Temporary]) -> tuple[Call, ...]:
-    """From the last stage back, each says where it reads the earlier ones' temporaries, and whether it surely does."""
-    wanted: dict[str, dict[Place, bool]] = {name: {} for name in in_cells}
-    calls: list[Call] = []
-    for part in reversed(parts):
-        places = {(0,) * len(zone.loops): False} if part in lasting else {}
-        for name in part.written & in_cells.keys():
-            places |= {place: sure or places.get(place, False) for place, sure in wanted[name].items()}
-        wanted |= {name: {} for name in part.overwritten & in_cells.keys()}
-        own = []
-        for place in sorted(places, key=lambda place: place[::-1]):
-            offsets = dict(zip(zone.loops, place, strict=True))
-            when = EVERYWHERE if places[place] else flow_into(part.zones, zone, offsets)
-            if any(place) or not part.outputs:
-                own.append(Call(part, offsets, when, owned=not any(place)))
-            else:
-                own.append(Call(part, offsets, mine := flow_into([part.own], zone, {}), owned=True))
-                own += [Call(part, offsets, when, False, otherwise=True)] if part.widened and mine != when else []
-            for read in (read for read in part.reads if read.temp.name in in_cells):
-                further = tuple(offsets[loop] + read.offsets[loop] for loop in zone.loops)
-                sure = when.everywhere and () in read.access.flow.at_most
-                wanted[read.temp.name][further] = sure or wanted[read.temp.name].get(further, False)
-        calls[:0] = own
-        if len(calls) > MAX_CALLS:
-            raise Unfusable("the temporaries would be computed again at too many points")
-    return tuple(calls)
-
-
-def _extent(temp: Temporary, calls: Sequence[Call]) -> Box:
-    places = [dict.fromkeys(temp.loops, 0)]
-    for call in (call for call in calls if temp.name in call.part.temps):
-        reads = [read.offsets for read in call.part.reads if read.temp is temp]
-        places += [call.offsets, *({loop: call.offsets[loop] + one[loop] for loop in temp.loops} for one in reads)]
-    box = hull(tuple((place[loop], place[loop] + 1) for loop in temp.loops) for place in places)
-    return (*box, (0, temp.components)) if temp.components else box

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codegen.analysis.access import Neighbour
-from codegen.plan.stages.hazards import Unfusable
 from codegen.plan.stages.program import Program
-from codegen.plan.stages.touches import Part, Read, offsets_of
+from codegen.plan.stages.touches import Part, Read, Unfusable, offsets_of
 from codegen.spec.model import Temporary
 
 MAX_NEIGHBOURS = 16

@@ -6,9 +6,8 @@ from itertools import product
 
 from codegen.plan.boxes import Box, hull
 from codegen.plan.footprint import find_footprints
-from codegen.plan.stages.hazards import Unfusable
 from codegen.plan.stages.program import Program
-from codegen.plan.stages.touches import Part, components
+from codegen.plan.stages.touches import Part, Unfusable, components
 from codegen.plan.stages.zones import Offsets, Zone, enclosing
 from codegen.spec.model import Arg
 

@@ -8,11 +8,11 @@ from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings, merged
 from codegen.plan.stages import grouping
 from codegen.plan.stages.grouping import Group
-from codegen.plan.stages.hazards import Unfusable
 from codegen.plan.stages.launches import Launch, plan_launch, strips_launch
 from codegen.plan.stages.pipeline import plan_pipeline
 from codegen.plan.stages.program import Program
 from codegen.plan.stages.strips import Strips, plan_strips
+from codegen.plan.stages.touches import Unfusable
 from codegen.spec.model import Temporary
 from codegen.targets import ARCHS, VENDORS
 
@@ -152,5 +152,7 @@ def _reasons(group: Group) -> Iterator[str]:
             if any(end - begin > 1 for begin, end in one.extent[: len(leg.loops)])
         ]:
             yield f"{', '.join(cells)} stay in registers, and neighbouring threads compute some twice"
+    if group.copied:
+        yield "a thread also sweeps the columns beside its own, whose temporaries it reads"
     if group.parted:
         yield f"stage {group.legs[-1].parts[-1].number + 1} has a launch of its own, since {group.parted}"

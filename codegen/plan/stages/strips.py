@@ -8,8 +8,8 @@ from typing import ClassVar
 from codegen.plan.boxes import Box, Interval, merge
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
-from codegen.plan.stages.hazards import Unfusable
 from codegen.plan.stages.pipeline import Field, Link, Pipeline
+from codegen.plan.stages.touches import Unfusable
 from codegen.targets import REGISTERS_PER_UNIT, WIDEST_ACCESS_BYTES
 
 MAX_POINTS = 32  # of a thread in one plane, since a word holds their mask

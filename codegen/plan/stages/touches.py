@@ -16,6 +16,10 @@ from codegen.spec.stages import STEPS, words_of
 MAX_OFFSET = 1 << 16
 
 
+class Unfusable(Exception):
+    """Says why some stages cannot share a launch."""
+
+
 @dataclass(frozen=True)
 class Read:
     """Of a temporary's value that the stage has not just written itself."""

@@ -1,0 +1,340 @@
+"""Stages, sweeps, meshes and time steps: their meaning, their refusals, and the form that runs."""
+
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, command, emitted, kernel, need, run, write_spec
+
+from codegen import Ghosted, LaunchError, SpecError
+from codegen.pipeline import generate
+
+IN, OUT = "in double[:,:]", "out double[:,:]"
+FORMS = {"": "fused_", "schedule.fusion = 'exchange'": "fused_strips", "schedule.fusion = false": "unfused_"}
+
+
+def staged(*stages, args=None, loops="ik", extra="", temps="t = 'double'", name="k"):
+    """A stage is its body, or its keys and its body."""
+    pairs = ", ".join(f"{key} = '{value}'" for key, value in (args or {"a": IN, "x": OUT}).items())
+    text = f"[kernels.{name}]\nloops = {list(loops)}\nargs = {{ {pairs} }}\ntemps = {{ {temps} }}\n{extra}\n"
+    for keys, body in (stage if isinstance(stage, tuple) else ("", stage) for stage in stages):
+        text += f"[[kernels.{name}.stages]]\n{keys}\nbody = '''{body}'''\n"
+    return text
+
+
+def field(*shape, dtype=np.float64, order="F"):
+    return np.asarray(np.random.default_rng(shape).random(shape), dtype, order)
+
+
+def poisoned(*shape, dtype=np.float64, order="F"):
+    return np.full(shape, np.nan, dtype, order)
+
+
+def example(machine, name):
+    return machine.load(ROOT / "examples" / f"{name}.toml")
+
+
+def box_of(*sizes):
+    return [(0, size) for size in sizes]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_hdiff_on_partial_tiles(any_machine, dtype):
+    library, u, coeff = example(any_machine, "weather"), field(69, 13, 8, dtype=dtype), field(65, 9, 8, dtype=dtype)
+    lap, inner = 4 * u[1:-1, 1:-1] - (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]), u[1:-1, 1:-1]
+    flx, fly = (np.where(np.diff(lap, axis=n) * np.diff(inner, axis=n) > 0, 0, np.diff(lap, axis=n)) for n in (0, 1))
+    expected = u[2:-2, 2:-2] - coeff * (np.diff(flx[:, 1:-1], axis=0) + np.diff(fly[1:-1], axis=1))
+    out = poisoned(67, 11, 8, dtype=dtype)
+    arrays = {"u": Ghosted(u, (-2, -2, 0)), "coeff": coeff, "out": Ghosted(out, (-1, -1, 0))}
+    any_machine.call(library.hdiff, box_of(65, 9, 8), **arrays)
+    assert library.last_variant().startswith("fused_")
+    np.testing.assert_allclose(out, np.pad(expected, [(1, 1), (1, 1), (0, 0)], constant_values=np.nan), atol=1e-5)
+    with pytest.raises(LaunchError, match=r"u\(.*\) reaches index 67 on axis 0"):
+        any_machine.call(library.hdiff, [(0, 66), (0, 9), (0, 8)], **arrays | {"coeff": field(66, 9, 8, dtype=dtype)})
+
+
+def solve(a, b, c, d):
+    """With dense matrices."""
+    n = a.shape[-1]
+    matrices = a[..., None] * np.eye(n, k=-1) + b[..., None] * np.eye(n) + c[..., None] * np.eye(n, k=1)
+    return np.linalg.solve(matrices, d[..., None])[..., 0]
+
+
+@pytest.mark.parametrize(
+    ("levels", "variant"), [(1, "fused_columns"), (37, "fused_columns"), (300, "unfused_2_columns")]
+)
+def test_tridiag_on_the_chip_and_too_tall_for_it(any_machine, levels, variant):
+    library, (a, b, c, d) = example(any_machine, "weather"), np.moveaxis(field(7, 5, levels, 4), -1, 0)
+    b += 3
+    x = poisoned(7, 5, levels + 2)
+    any_machine.call(library.tridiag, box_of(7, 5, levels), a=a, b=b, c=c, d=d, x=Ghosted(x, (0, 0, -1)))
+    assert library.last_variant() == variant
+    np.testing.assert_allclose(x, np.pad(solve(a, b, c, d), [(0, 0), (0, 0), (1, 1)], constant_values=np.nan))
+
+
+def test_a_solve_in_place_runs_stage_by_stage(machine):
+    library, (a, b, c, d) = example(machine, "weather"), np.moveaxis(field(9, 4, 20, 4), -1, 0)
+    b += 3
+    expected = solve(a, b, c, d)
+    machine.call(library.tridiag, box_of(9, 4, 20), a=a, b=b, c=c, d=d, x=d)
+    assert library.last_variant() == "unfused_2_general"
+    np.testing.assert_allclose(d, expected)
+
+
+def test_vadv(any_machine):
+    library, w = example(any_machine, "weather"), field(36, 3, 21) / 10
+    u, u_pos, utens, stage = np.moveaxis(field(35, 3, 21, 4), -1, 0)
+    c = np.pad((w[1:] + w[:-1])[..., 1:] / 8, [(0, 0), (0, 0), (0, 1)])
+    a = -np.roll(c, 1, 2)
+    d = 0.15 * u_pos + utens + stage - a * (np.roll(u, 1, 2) - u) - c * (np.roll(u, -1, 2) - u)
+    any_machine.call(library.vadv, box_of(35, 3, 21), w=w, u=u, u_pos=u_pos, utens=utens, utens_stage=stage)
+    assert library.last_variant() == "fused_columns"
+    np.testing.assert_allclose(stage, 0.15 * (solve(a, 0.15 - a - c, c, d) - u_pos))
+
+
+def test_nabla(any_machine):
+    library, numbers = example(any_machine, "mesh"), np.random.default_rng(0)
+    ends, edges = (
+        np.asarray(numbers.integers(*limits, shape), np.int32, "F")
+        for limits, shape in [((0, 300), (800, 2)), ((-200, 800), (300, 6))]
+    )
+    edges[edges < 0] = -1
+    pp, normal, sign, volume = field(300, 19), field(800, 19, 2), field(300, 6), field(300) + 1
+    z = pp[ends].mean(axis=1)[..., None] * normal
+    expected = np.einsum("vnkc,vn->vkc", z[edges], sign * (edges >= 0) / volume[:, None])
+    gradient, arrays = poisoned(300, 19, 2), {"ends": ends, "edges": edges, "pp": pp, "normal": normal}
+    any_machine.call(library.nabla, box_of(800, 300, 19), **arrays, sign=sign, volume=volume, gradient=gradient)
+    assert library.last_variant() == "fused_tiled"
+    np.testing.assert_allclose(gradient, expected)
+
+
+def test_csr_product(any_machine):
+    matrix, x, y = field(70, 90) * (field(90, 70).T < 0.3), field(90), poisoned(70)
+    matrix[5] = 0
+    rows, columns = np.nonzero(matrix)
+    table = {"starts": np.searchsorted(rows, np.arange(71)).astype(np.int32), "columns": columns.astype(np.int32)}
+    any_machine.call(
+        example(any_machine, "mesh").csr_product, [(0, 70)], **table, values=matrix[rows, columns], x=x, y=y
+    )
+    np.testing.assert_allclose(y, matrix @ x)
+
+
+NEIGHBOURS = staged(
+    ("loops = ['e']", "t(e) = values(e) + 10;"),
+    ("loops = ['v']", "x(v) = 0; for (int n = 0; n < 2; ++n) if (table(v, n) >= 0) x(v) += t(table(v, n));"),
+    args={"table": "in int32_t[:,2]", "values": "in double[:]", "x": "out double[:]"},
+    loops="ev",
+    extra="EXTRA",
+)
+
+
+@pytest.mark.parametrize("schedule", ["", "schedule.fusion = false"])
+def test_a_missing_neighbour_adds_nothing(machine, schedule):
+    library, x = machine.load(NEIGHBOURS.replace("EXTRA", schedule)), poisoned(2)
+    table = np.array([[0, 1], [2, -1]], np.int32, order="F")
+    machine.call(library.k, box_of(3, 2), table=table, values=np.array([1.0, 2, 4]), x=x)
+    assert x.tolist() == [23, 14]
+    assert library.last_variant().startswith(FORMS[schedule])
+    table[...] = -1
+    machine.call(library.k, box_of(0, 2), table=table, values=np.zeros(0), x=x)
+    assert x.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("schedule", ["", "schedule.fusion = false"])
+def test_a_neighbour_outside_the_box_stops_the_kernel(tmp_path, schedule):
+    program = f"""import codegen, numpy as np
+library = codegen.load({str(write_spec(tmp_path, NEIGHBOURS.replace("EXTRA", schedule)))!r}, "host")
+library.k([(0, 2), (0, 1)], np.array([[0, 2]], np.int32), np.ones(3), np.ones(1))"""
+    assert run(sys.executable, "-c", program, cwd=ROOT, ok=False).returncode == -6  # SIGABRT
+
+
+@pytest.mark.parametrize("schedule", FORMS)
+def test_a_temporary_at_offsets_0_to_4(machine, schedule):
+    reads = [f"x(i, k) = t(i + {n}, k) - t(i, k - {n});" for n in range(5)]
+    library = machine.load(
+        "".join(
+            staged("t(i, k) = a(i, k) * a(i, k);", read, extra=schedule, name=f"k{n}") for n, read in enumerate(reads)
+        )
+    )
+    for n in range(5):
+        a, x = field(150 + n, 9 + n), poisoned(150, 9)
+        machine.call(getattr(library, f"k{n}"), box_of(150, 9), a=Ghosted(a, (0, -n)), x=x)
+        np.testing.assert_allclose(x, a[n:, n:] ** 2 - a[:150, :9] ** 2, atol=1e-15)
+        assert library.last_variant().startswith(FORMS[schedule])
+
+
+SUM_UP = "sweep = 'k'", "t(i, k) = a(i, k) + (k == k_begin ? 0 : t(i, k-1));"
+
+
+@pytest.mark.parametrize("order", ["F", "C"])
+def test_nothing_is_fetched_below_a_sweep(machine, order):
+    layout = "layout = 'right'" * (order == "C")
+    library = machine.load(staged(SUM_UP, "x(i, k) = k > k_begin ? t(i, k-1) : 0;", extra=layout))
+    a, x = field(45, 21, order=order), poisoned(45, 21, order=order)
+    machine.call(library.k, [(0, 45), (5, 26)], a=Ghosted(a, (0, 5)), x=Ghosted(x, (0, 5)))
+    np.testing.assert_allclose(x, a.cumsum(axis=1) - a, atol=1e-14)
+    assert library.last_variant() == "fused_columns"
+
+
+def test_a_gradient_of_a_vertical_integral_is_one_launch(machine):
+    library = machine.load(staged(SUM_UP, ("sweep = '-k'", "x(i, k) = t(i+1, k) - t(i-1, k);")))
+    a, x = field(47, 21), poisoned(45, 21)
+    machine.call(library.k, box_of(45, 21), a=Ghosted(a, (-1, 0)), x=x)
+    np.testing.assert_allclose(x, (a[2:] - a[:-2]).cumsum(axis=1), atol=1e-13)
+    assert library.last_variant() == "fused_columns"
+
+
+def test_a_sweep_over_an_array_with_a_far_offset(machine):
+    library = machine.load(kernel("u(i, k) += u(i, k+3);", {"u": "inout double[:,:]"}, "ik", "sweep = '-k'"))
+    u = field(40, 23)
+    expected = u.copy()
+    for k in reversed(range(20)):
+        expected[:, k] += expected[:, k + 3]
+    machine.call(library.k, box_of(40, 20), u=u)
+    assert library.last_variant() == "fused_columns"
+    assert (u == expected).all()
+
+
+def test_a_sweep_does_not_excuse_a_race_across_columns(host):
+    library = host.load(kernel("u(i, k) = u(i+1, k-1);", {"u": "inout double[:,:]"}, "ik", "sweep = 'k'"))
+    with pytest.raises(LaunchError, match="race"):
+        library.k([(0, 4), (1, 4)], u=field(5, 4))
+
+
+@pytest.mark.parametrize("schedule", ["", "schedule.fusion = false"])
+def test_a_write_takes_effect_once_and_on_its_own_range(machine, schedule):
+    stages = ("extend.i = [0, 1]", "t(i, k) = a(i, k); visits(i, k) += 1;"), "x(i, k) = t(i-1, k) + t(i+2, k);"
+    library = machine.load(staged(*stages, args={"a": IN, "x": OUT, "visits": "inout double[:,:]"}, extra=schedule))
+    a, x, visits = field(23, 6), poisoned(20, 6), np.zeros((23, 6), order="F")
+    machine.call(library.k, [(1, 21), (0, 6)], a=a, x=Ghosted(x, (1, 0)), visits=visits)
+    assert (x == a[:20] + a[3:]).all()
+    assert (visits == np.pad(np.ones((21, 6)), [(1, 1), (0, 0)])).all()
+    assert library.last_variant().startswith(FORMS[schedule])
+
+
+def test_a_halo_is_needed_only_where_it_is_read(machine):
+    read = "x(i, k) = i > i_begin && a(i, k) > 0.5 ? t(i-1, k) : 0;"
+    library, a, x = machine.load(staged("t(i, k) = 2 * a(i, k);", read)), field(30, 7), poisoned(30, 7)
+    machine.call(library.k, box_of(30, 7), a=a, x=x)
+    assert (x == np.pad(2 * a[:-1], [(1, 0), (0, 0)]) * (a > 0.5)).all()
+
+
+def test_stages_on_one_array_passed_twice(machine):
+    library, a = machine.load(staged("t(i, k) = 2 * a(i, k);", "x(i, k) = t(i-1, k) + t(i+1, k);")), field(90, 7)
+    expected = 2 * a[:-2] + 2 * a[2:]
+    machine.call(library.k, [(1, 89), (0, 7)], a=a, x=a)
+    assert (a[1:-1] == expected).all()
+
+
+def test_unproved_stages_are_still_right(machine):
+    extra = "prelude = '#define TWICE(x) (2 * (x))'"
+    stages = "t(i, k) = TWICE(a(i, k));", "x(i, k) = TWICE(t(i+1, k)) + t(max(i - 1, i_begin), k);"
+    library, a, x = machine.load(staged(*stages, extra=extra)), field(31, 7), poisoned(30, 7)
+    machine.call(library.k, box_of(30, 7), a=a, x=x)
+    assert (x == 4 * a[1:] + 2 * a[[0, *range(29)]]).all()
+
+
+HEAT = (ROOT / "examples" / "time_steps.toml").read_text().replace('["float", "double"]', '["float"]')
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("heat2d", (130, 41)), ("heat3d", (61, 30, 9))])
+def test_time_steps_have_the_bits_of_single_steps(any_machine, name, sizes):
+    library, inner = any_machine.load("contract = false\n" + HEAT), (slice(1, -1),) * len(sizes)
+    u = field(*np.add(sizes, 2), dtype=np.float32)
+    before, now, weights = u.copy(), u.copy(), {"centre": np.float32(0.4), "side": np.float32(0.1)}
+    for steps in range(19):
+        if steps in (0, 1, 8, 18):
+            after = poisoned(*u.shape, dtype=np.float32)
+            any_machine.call(
+                getattr(library, name), [(1, size + 1) for size in sizes], u=u, next=after, **weights, steps=steps
+            )
+            np.testing.assert_array_equal(after, np.pad(now[inner], 1, constant_values=np.nan))
+            assert library.last_variant() == ("fused_strips" if steps else "copy")
+            assert (u == before).all()
+        around = sum(np.roll(now, by, axis)[inner] for axis in range(len(sizes)) for by in (1, -1))
+        now[inner] = weights["centre"] * now[inner] + weights["side"] * around
+
+
+def test_two_fields_feed_each_other(machine):
+    body = "next(i, j) = 2 * u(i, j) - old(i, j) + c(j) * (u(i-1, j) - u(i, j+1)); now(i, j) = u(i, j);"
+    args = {"u": IN, "old": IN, "c": "in double[:]", "next": OUT, "now": OUT}
+    library = machine.load(kernel(body, args, "ij", "feeds = { next = 'u', now = 'old' }"))
+    u, old, c, after, now = field(71, 21), field(71, 21) / 2, field(20), poisoned(71, 21), poisoned(71, 21)
+    machine.call(library.k, [(1, 71), (0, 20)], u=u, old=old, c=c, next=after, now=now, steps=11)
+    assert library.last_variant() == "fused_strips"
+    for _ in range(11):
+        u[1:, :-1], old = 2 * u[1:, :-1] - old[1:, :-1] + c * (u[:-1, :-1] - u[1:, 1:]), u.copy()
+    np.testing.assert_allclose([after[1:, :-1], now[1:, :-1]], [u[1:, :-1], old[1:, :-1]], atol=1e-9)
+
+
+def test_time_steps_that_no_pass_can_share(machine):
+    args = {"u": "in double[:,2]", "next": "out double[:,2]"}
+    library = machine.load(kernel("next(i, 0) = u(i-1, 0) + u(i, 1);", args, "i", "feeds.next = 'u'"))
+    u, after = field(51, 2), poisoned(51, 2)
+    machine.call(library.k, [(1, 51)], u=u, next=after, steps=4)
+    for _ in range(4):
+        u[1:, 0] = u[:-1, 0] + u[1:, 1]
+    assert (after[1:] == u[1:]).all()
+    for arguments, message in [((u, after, -1), "cannot be negative"), ((u, u, 2), "next overlaps u")]:
+        with pytest.raises(LaunchError, match=message):
+            machine.call(library.k, [(1, 51)], *arguments)
+
+
+def test_scratch_memory_that_cannot_be_had(machine):
+    stages = "t(i, k) = i;", "if (i + k == 0) x(0, 0) = t(i, k);"
+    library, x = machine.load(staged(*stages, args={"x": OUT}, extra="schedule.fusion = false")), poisoned(1, 1)
+    with pytest.raises(LaunchError, match="bytes of scratch memory for t failed"):
+        machine.call(library.k, box_of(2**24, 2**24), x=x)
+    assert np.isnan(x).all()
+
+
+FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (staged("x(i, k) = t(i, k);", "t(i, k) = 1;"), "stage 1 reads the temporary 't' before it is written"),
+        (staged("t(i, k) = t(i, k) + 1;"), "before it is written"),
+        (staged("t(i, k, 0) = 1;", "x(i, k) = t(i, k, 1);", temps="t = 'int[2]'"), "before it is written"),
+        (staged("t(i, k, 2) = 1;", temps="t = 'int[2]'"), "a component that 't' lacks"),
+        (staged(("sweep = 'k'", "t(i, k) = k + 1 < k_end ? t(i, k+1) : 0;")), "ahead of its sweep along 'k'"),
+        (staged(("sweep = 'k'", "t(i, k) = t(i, k-1);")), "beyond the begin of its sweep.*where k - 1 >= k_begin"),
+        (staged(SUM_UP, "x(i, k) = t(i, k+1);"), "stage 2 reads 't' beyond the end of its sweep"),
+        (staged("t(i, k) = i > i_begin ? t(i-1, k) : 0;"), 'in no set order.*sweep = "i"'),
+        (staged("t(i+1, k) = 1;"), "at another point than its own"),
+        (staged("x(i, k) = 1;", "t(i, k) = x(i, k);", "x(i, k) = t(i+1, k);"), "which stage 1 writes only inside"),
+        (staged("x(i, k) = 1;"), "no stage uses the temporary 't'"),
+        (staged("t(i, k) = 1;", temps="t = 'double[:]'"), "cannot read temporary 't'"),
+        (staged("a(i, k) = 1;", temps="a = 'double'"), "temporary 'a' is already the name of an argument"),
+        (staged(("sweep = '-j'", "t(i, k) = 1;")), "'sweep' names the unknown loop 'j'"),
+        (staged(("loops = ['i']", "t(i) = 1;")), "no stage runs over the loop 'k'"),
+        (staged(("extend.i = [0, -1]", "t(i, k) = 1;")), "cannot be extended by"),
+        (staged("t(i, k) = 1;", extra="body = ';'"), "has no 'body' of its own"),
+        (staged("t(i, k) = 1;", extra="schedule.policy.i = 'seq'"), "'policy' cannot hold for stages"),
+        (staged(SUM_UP, extra="schedule.fusion = 'exchange'"), "cannot exchange values: .* no sweep"),
+        (staged(SUM_UP, extra="schedule.vector_bytes = 16"), "'vector_bytes' does not apply to a sweep"),
+        (staged(SUM_UP, extra="schedule.block.k = 2"), "one whole column"),
+        (staged("t(i, k) = 1;", extra="schedule.steps_per_pass = 2"), "only a kernel with 'feeds'"),
+        (staged("x(i+1, k) = 1;", **FED), "outside its own point"),
+        (staged(";", **FED), "is never written"),
+        (staged(";", **FED | {"args": {"a": IN, "x": "out float[:,:]"}}), "differ in type"),
+        (staged(";", **FED | {"extra": "feeds.a = 'x'"}), "let an 'out' array feed an 'in' one"),
+        (kernel(";", {}, extra="schedule.fusion = false"), "only a kernel with stages"),
+    ],
+)
+def test_stages_with_no_meaning_are_refused(tmp_path, spec, message):
+    with pytest.raises(SpecError, match=rf"spec.toml:\d+: .*{message}"):
+        generate(write_spec(tmp_path, spec))
+
+
+def test_a_compiler_error_points_into_its_stage(tmp_path):
+    emitted(tmp_path, staged("t(i, k) = 1;", "x(i, k) = t(i, k) + nothing;"))
+    assert "spec.toml:11:" in run("make", "BACKEND=host", cwd=tmp_path, ok=False).stderr
+
+
+def test_the_report_says_why_stages_are_apart(tmp_path):
+    need("nvcc")
+    spec = write_spec(tmp_path, staged(SUM_UP, ("sweep = 'i'", "x(i, k) = t(i, k);")))
+    text = " ".join(command("report", spec, "--arch", "sm_90").stdout.split())
+    assert "stage 2 has a launch of its own, since they sweep along different loops" in text
