@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import torch
 import typer
 
-from bench import assorted, costs, loops, mappings, transfers
+from bench import assorted, costs, loops, mappings, stages, transfers
 from bench.contenders import example, peers, tuned
+from bench.programs import PROGRAMS
 from bench.timing import ROOT, roof
 from bench.workloads import LOOPS, OTHER_SIZES
 
@@ -23,7 +24,9 @@ def _build() -> None:
     with ThreadPoolExecutor() as pool:
         builds = [pool.submit(tuned, name) for name in searched]
         builds += [pool.submit(example, name) for name in (*searched, "transfers", "policies", "teams", "heat")]
-        builds += [pool.submit(peers, name) for name in ("peers", "by_hand", "assorted")]
+        builds += [pool.submit(peers, name) for name in ("peers", "by_hand", "assorted", "stages")]
+        staged = dict.fromkeys(program.example for program in PROGRAMS)
+        builds += [pool.submit(load, name) for name in staged for load in (example, stages.unfused)]
         for build in (*builds, pool.submit(transfers.drop_ins)):
             build.result()
 
@@ -33,6 +36,13 @@ def _measure(rate: float, with_torch: bool) -> Iterator[tuple[str, str, dict[str
     for workload in LOOPS:
         found = loops.measure(workload, rate, with_torch=with_torch)
         yield "workloads", workload.name, found | {"target": workload.target}
+    for program in PROGRAMS:
+        full, *others = program.sizes
+        found = stages.measure(program, full, rate, with_torch=with_torch)
+        yield "workloads", program.name, found | {"target": program.target}
+        for extents in others:
+            found = stages.measure(program, extents, rate, with_torch=False)
+            yield "other_sizes", f"{program.name} at {'x'.join(map(str, extents))}", found
     for name, found in transfers.measure(rate):
         yield "workloads", name, found
     for workload in LOOPS:

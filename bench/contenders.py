@@ -40,7 +40,7 @@ def beside_its_tuning(name: str) -> Path:
     return Path(shutil.copy(ROOT / "examples" / f"{name}.toml", folder))
 
 
-def call_peer(function: Any, size: int, arrays: dict[str, Tensor], block: tuple[int, int, int] = (1, 1, 1)) -> None:
+def call_peer(function: Any, size: object, arrays: dict[str, Tensor], block: tuple[int, int, int] = (1, 1, 1)) -> None:
     pointers = (ctypes.c_void_p * len(arrays))(*(array.data_ptr() for array in arrays.values()))
     stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
     if status := function(size, (ctypes.c_uint * 3)(*block), stream, pointers):

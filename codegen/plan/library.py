@@ -139,6 +139,10 @@ class KernelPlan:
             return self.program.private(array)
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
 
+    @property
+    def any_order(self) -> bool:
+        return not self.sees_schedule and all(self.private(array) for array in self.kernel.arrays if array.writable)
+
     def axis_loops(self, array: Arg, entry: Entry) -> list[tuple[int, bool, int]]:
         """For the self-test: the loop that each axis likely follows, or -1; whether it surely does; and its skew."""
         loops = self.kernel.loops

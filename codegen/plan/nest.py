@@ -9,7 +9,7 @@ from codegen.plan.settings import Settings
 from codegen.plan.tiles import March
 
 PANEL_BYTES = 24 << 20  # about half of the last-level cache of a data-centre GPU
-PATCH_POINTS = 256
+PATCH_POINTS = 4096
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
             raise settings.refuse("panel", cause, "round it, or set 'block' and 'loop_block' too")
         panels[loop] = Level(loop, "fixed", length // covered)
     if settings.panel is None and settings.block_order is None:
-        panels = _cache_panel(problem, shape.points) or _patch(problem, points, block)
+        panels = _cache_panel(problem, shape.points) or _patch(problem)
 
     levels += [panels.get(loop, Level(loop, "rest")) for loop in order]
     levels += [Level(loop, "rest") for loop in order if loop in panels]
@@ -86,17 +86,13 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
     return replace(shape, levels=tuple(levels), threads=None if settings.auto_block else shape.threads)
 
 
-def _patch(problem: Problem, points: dict[str, int], block: dict[str, int]) -> dict[str, Level]:
+def _patch(problem: Problem) -> dict[str, Level]:
     """On a mesh, all levels of one patch run together, while its rows of the tables are cached."""
     gathers = any(not access.known for access in problem.facts.accesses)
     tables = [part for part in problem.footprints.values() if problem.lead in part.loops and not part.writes]
     if not gathers or not problem.order[1:] or all(problem.order[1] in part.loops for part in tables):
         return {}
-    return {
-        problem.lead: Level(
-            problem.lead, "fixed", max(PATCH_POINTS // (block.get(problem.lead, 1) * points[problem.lead]), 1)
-        )
-    }
+    return {problem.lead: Level(problem.lead, "panel", PATCH_POINTS)}
 
 
 def _cache_panel(problem: Problem, points: dict[str, int]) -> dict[str, Level]:

@@ -163,7 +163,9 @@ def _check(settings: Settings, kernel: Kernel) -> None:
         raise settings.refuse("march", "a thread marches along one loop", remedy)
     if settings.prefetch and not settings.march and not kernel.stages:
         raise settings.refuse("prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'")
-    for key in ("march", "skew", "vector_bytes", "auto_block", "any_block") if settings.staging else ():
+    for key in (
+        ("march", "skew", "vector_bytes", "auto_block", "any_block") if settings.staging and not kernel.stages else ()
+    ):
         if getattr(settings, key):
             what = "a block that is no table by loop" if key.endswith("block") else f"'{key}'"
             raise settings.refuse("staging", f"staging does not go with {what}", "leave one of them out")

@@ -1,7 +1,7 @@
 """Sweeps: a thread walks its column a few levels at a time, and loads the next ones while it computes these."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from codegen.plan.boxes import Box
@@ -21,7 +21,7 @@ _LEVELS = (16, 8, 4, 2, 1)
 _PREFETCH = 1
 _MAX_STRANDS = 16
 _MAX_REACH = 16
-_WORK = 6_000  # syntax nodes in the unrolled levels
+_WORK = 2_400  # syntax nodes in the unrolled levels
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Window:
     own: int  # the offset that it is written at
     turned: bool  # neighbouring lanes move one column's levels together, since these are contiguous
     streamed: bool
+    again: bool = False  # a later walk reads it too, so the cache should hold it until then
 
     @property
     def name(self) -> str:
@@ -51,11 +52,13 @@ class Walk:
     step: int
     levels: int
     windows: dict[str, Window]
+    keeps: tuple[str, ...] = ()  # the inputs that it copies to shared memory
+    finds: tuple[str, ...] = ()  # and those that it finds there
 
 
 @dataclass(frozen=True)
 class Shared:
-    """A temporary in shared memory."""
+    """A temporary in shared memory, or a copy of an input that the first walk to read it leaves for the others."""
 
     temp: Temporary
     section: Box  # what a thread holds of one level
@@ -79,8 +82,12 @@ class Columns:
     prefetch: int = 0  # how many times a walk's levels it asks the cache for, beyond those that it loads
 
     @property
+    def inputs(self) -> set[str]:
+        return {name for walk in self.walks for name in walk.keeps}
+
+    @property
     def on_chip(self) -> set[str]:
-        return {one.name for one in self.shared} | {temp.name for temp in self.passing}
+        return ({one.name for one in self.shared} - self.inputs) | {temp.name for temp in self.passing}
 
     @property
     def strides(self) -> dict[str, int]:
@@ -102,18 +109,56 @@ def plain_columns(group: Group, loop: str) -> Columns:
 
 def plan_columns(group: Group, loop: str, problem: Problem, settings: Settings, *, on_chip: bool) -> Columns:
     local = _local_temps(group, loop) if on_chip else []
-    names = {temp.name for temp in local}
-    walks = []
+    kept = _kept_inputs(group, problem, settings) if local else {}
+    for name in set(settings.staging) - kept.keys():
+        cause = f"'{name}' is no input that several sweeps read at their own points, beside a temporary on the chip"
+        raise settings.refuse("staging", cause, "leave it out", name)
+    walks, seen = [], set[str]()
     for walk in plain_columns(group, loop).walks:
+        names = {temp.name for temp in local} | seen
         found = (
             _window(walk, one, loop, one.array.name not in names, settings) for one in walk.leg.footprints.values()
         )
         windows = {window.name: window for window in found if window}
-        walks.append(Walk(walk.leg, walk.step, _levels(walk.leg, windows, problem.instance, settings, loop), windows))
+        keeps, finds = (
+            tuple(name for name in kept if name in windows and (name in seen) == was) for was in (False, True)
+        )
+        levels = _levels(walk.leg, windows, problem.instance, settings, loop)
+        walks.append(Walk(walk.leg, walk.step, levels, windows, keeps, finds))
+        seen |= set(keeps)
+    walks = _with_hints(
+        walks, {array.name for array in problem.kernel.arrays if not array.writable} - kept.keys(), settings
+    )
     passing = [temp for temp in local if _only_passes(temp.name, walks)]
     shared = tuple(Shared(temp, _section(temp, group, loop)) for temp in local if temp not in passing)
+    shared += tuple(Shared(copy, ((0, 1),) * copy.array.rank) for copy in kept.values())
     prefetch = _PREFETCH * bool(shared) if settings.prefetch is None else settings.prefetch
     return Columns(loop, tuple(walks), shared, tuple(passing), prefetch)
+
+
+def _with_hints(walks: list[Walk], inputs: set[str], settings: Settings) -> list[Walk]:
+    """An input that two walks read stays in the cache until the second has."""
+    hinted = list(walks)
+    for name in sorted(inputs - settings.cache.keys()):
+        users = [number for number, walk in enumerate(walks) if name in walk.windows]
+        for number in users if users[1:] else ():
+            window = replace(walks[number].windows[name], again=number != users[-1], streamed=number == users[-1])
+            hinted[number] = replace(hinted[number], windows=hinted[number].windows | {name: window})
+    return hinted
+
+
+def _kept_inputs(group: Group, problem: Problem, settings: Settings) -> dict[str, Temporary]:
+    """By default only narrow ones: a wide one would leave room for too few threads."""
+    kept = {}
+    for array in problem.kernel.arrays:
+        users = [leg for leg in group.legs if array in leg.kernel.arrays]
+        parts = [leg.footprints.get(array.name) for leg in users]
+        wanted = array.name in settings.staging if "staging" in settings.places else problem.size(array.name) <= 4
+        plain = all(one and one.certain and one.extent == ((0, 1),) * array.rank and not one.writes for one in parts)
+        alike = plain and len({(one and one.loops, leg.zone) for one, leg in zip(parts, users, strict=True)}) == 1
+        if wanted and alike and users[1:] and parts[0] and set(parts[0].loops) == set(users[0].loops):
+            kept[array.name] = Temporary(array, tuple(map(str, parts[0].loops)))
+    return kept
 
 
 def _section(temp: Temporary, group: Group, loop: str) -> Box:
@@ -147,7 +192,7 @@ def _window(walk: Walk, footprint: Footprint, loop: str, in_memory: bool, settin
         return None
     array, axis = footprint.array, footprint.loops.index(loop)
     turned = in_memory and array.axes_fastest_first[0] == axis and len(walk.leg.loops) > 1
-    streamed = array.name in settings.streamed
+    streamed = in_memory and array.name in settings.streamed
     if not footprint.writes:
         window = Window(footprint, axis, True, "none", 0, turned, streamed)
         return window if footprint.mostly_read and window.strands <= _MAX_STRANDS else None

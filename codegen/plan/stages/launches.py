@@ -24,7 +24,7 @@ from codegen.spec.model import Instance
 from codegen.targets import USUAL_THREADS
 
 _BY_LOOP = ("block", "loop_block", "panel", "skew", "march")
-_NOT_FOR_COLUMNS = ("vector_bytes", "skew", "march", "staging")
+_NOT_FOR_COLUMNS = ("vector_bytes", "skew", "march")
 _NOT_FOR_STRIPS = ("vector_bytes", "skew", "staging", "cache", "block_order", "panel")
 
 
@@ -69,6 +69,8 @@ def plan_launch(
             raise settings.refuse(
                 "prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'"
             )
+        if own.staging and (own.march or own.skew or own.vector_bytes or own.auto_block or own.any_block):
+            raise settings.refuse("staging", "staging needs a plain tile, and a block by loop", "leave it out")
         variants = plan_chain(problem, own) if fast else [_bare("general", problem, own)]
     named = tuple(replace(variant, name=f"{name}_{variant.name}", arch=None) for variant in variants)
     return Launch(name, problem, group.zone, legs, named, {f"{name}_{key}": one for key, one in schemes.items()})
@@ -148,7 +150,7 @@ def _sweeping(name: str, problem: Problem, settings: Settings, scheme: Columns) 
     levels = " or ".join(dict.fromkeys(str(walk.levels) for walk in scheme.walks))
     reasons = [f"a thread sweeps a column along {loop}, and loads the next {levels} levels while it computes"]
     if scheme.shared:
-        reasons.append(f"the columns of {', '.join(temp.name for temp in scheme.shared)} stay in shared memory")
+        reasons.append(f"the columns of {', '.join(one.name for one in scheme.shared)} stay in shared memory")
     if scheme.turned:
         reasons.append(f"{loop} is contiguous, so neighbouring lanes move a column's levels together")
     return replace(variant, reasons=tuple(reasons))

@@ -105,12 +105,15 @@ class Leg:
 
     @cached_property
     def footprints(self) -> dict[str, Footprint]:
-        return find_footprints(self.kernel, self.facts)
+        """What belongs to a row of a table is worth loading once for all levels, though neighbours may be missing."""
+        found = find_footprints(self.kernel, self.facts)
+        rows = (one for one in found.values() if self.gather and set(one.loops) == {self.gather.row, None})
+        return found | {one.array.name: replace(one, mostly_read=True) for one in rows if not one.writes}
 
     def body(self, prefix: str = "") -> Body:
         loops = (Parameter(loop, "loop") for loop in self.loops)
         arrays = (Parameter(array.name, "array") for array in self.kernel.arrays)
-        context = Parameter("box", "context"), Parameter("args", "context")
+        context = (Parameter(name, "context") for name in ("box", "args", *["strays"] * bool(self.gather)))
         return Body(f"{prefix}{self.name}", (*loops, *context, *arrays))
 
     def _accesses(self) -> Iterator[Access]:

@@ -15,7 +15,8 @@ from codegen.targets import REGISTERS_PER_UNIT, WIDEST_ACCESS_BYTES
 MAX_POINTS = 32  # of a thread in one plane, since a word holds their mask
 _LANES = 32
 _THREADS = 128  # where a strip is one row of lanes
-_PREFETCH = 4
+_ROWS = ((4, 256), (3, 256), (2, 256), (1, 512), (1, 256))  # a thread's, and the threads in a block
+_PREFETCH = {False: 4, True: 2}  # planes, by whether a block has several rows
 _OTHER_REGISTERS = 40
 
 
@@ -114,10 +115,10 @@ def plan_strips(pipeline: Pipeline, problem: Problem, settings: Settings) -> Str
     lanes = settings.fixed_block.get(axes.lead)
     layouts: list[tuple[dict[str, int], dict[str, int]]] = []
     if axes.rows is None:
-        layouts = [({axes.lead: along * n}, {axes.lead: lanes or _LANES}) for n in ((1,) if given else (1, 2))]
-        layouts = layouts[:1] if 4 * sum(pipeline.halo(axes.lead)) <= along * _LANES else layouts
+        wide_halo = not given and 8 * sum(pipeline.halo(axes.lead)) >= along * _LANES
+        layouts = [({axes.lead: along * n}, {axes.lead: lanes or _LANES}) for n in (1, 2)[: 1 + wide_halo]]
     else:
-        for rows, threads in ((2, 512), (4, 256), (2, 256), (1, 512), (1, 256)):
+        for rows, threads in _ROWS:
             points = {axes.lead: along, axes.rows: given.get(axes.rows) or max(rows, pipeline.reach(axes.rows))}
             wide = lanes or _LANES // 2
             high = settings.fixed_block.get(axes.rows) or max(settings.threads(threads) // wide, 1)
@@ -141,7 +142,7 @@ def _check(pipeline: Pipeline, settings: Settings) -> None:
 
 
 def _fault(strips: Strips, settings: Settings) -> str | None:
-    most = min(settings.vendor.tile_registers, REGISTERS_PER_UNIT // strips.threads - _OTHER_REGISTERS // 2)
+    most = min(settings.vendor.tile_registers + _OTHER_REGISTERS * 3 // 4, REGISTERS_PER_UNIT // strips.threads)
     if math.prod(strips.points.values()) > MAX_POINTS:
         return f"a thread would have over {MAX_POINTS} points in a plane"
     if any(strips.pipeline.reach(loop) > points for loop, points in strips.points.items()):
@@ -176,8 +177,8 @@ def _lay_out(
         planes,
         slot,
         march,
-        _PREFETCH if prefetch is None else prefetch,
-        registers,
+        _PREFETCH[bool(pipeline.axes.rows)] if prefetch is None else prefetch,
+        registers * 3 // 2 + _OTHER_REGISTERS,  # as measured
     )
 
 
