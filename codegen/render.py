@@ -9,6 +9,7 @@ from functools import cache
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from codegen.analysis.poly import INDEX_BITS
+from codegen.own_templates import OwnTemplates
 from codegen.plan.defaults import SMALL_BOX
 from codegen.plan.fortran import STATUSES, plan_module
 from codegen.plan.library import Library
@@ -48,13 +49,12 @@ _STANDARD_HEADERS = {
 def render(library: Library, program: str = "selftest/main.cpp.j2", **extra: object) -> dict[str, str]:
     """The text of each file, by its path in the output folder. `program` is the template of the self-test."""
     name = library.spec.name
-    files = {}
+    files, own = {}, OwnTemplates(library)
+    common = {"library": library, "name": name, "NAME": name.upper(), "own": own.block, "hand_written": own.kernel}
 
     def add(path: str, template: str, **context: object) -> None:
         template_object = _environment().get_template(template)
-        files[path] = _number_lines(
-            template_object.render(library=library, name=name, NAME=name.upper(), **context), path
-        )
+        files[path] = _number_lines(template_object.render(**common, **context), path)
 
     add(f"{name}.h", "header.h.j2")
     for vendor in VENDORS.values():

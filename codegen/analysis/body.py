@@ -43,7 +43,7 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
     for loop in set(kernel.loops) - set((stage or kernel).loops):
         del parameters[loop]
     context = [*surroundings.preludes, body]
-    foreign = any(source.foreign for source in context)
+    foreign = kernel.templated or any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
     walker = Statements(body, surroundings.scope.new_child(parameters), context, kernel.type_names)
     walker.shared = {array.name for array in kernel.shared}
@@ -51,6 +51,8 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
     counts_threads = foreign or any(_THREAD_NUMBERS.search(source.code.text) for source in context)
     arrays = {array.name for array in kernel.arrays}
     try:
+        if kernel.templated:
+            raise Unproved
         _trust_parse(body, {*walker.scope, *body.declared}, {*arrays, *kernel.team})
         _trust_names(body, context, {*walker.scope, *kernel.type_names})
         walker.run(field(parts(body.root)[0], "body"))

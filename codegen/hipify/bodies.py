@@ -41,7 +41,8 @@ def _users_lines(library: Library, source: str) -> dict[int, Place]:
     """Where each line of a rendered source that the user wrote comes from, in order."""
     preludes = [code for code in (library.spec.prelude, *(one.prelude for one in library.spec.kernels)) if code]
     pasted = [library.prelude and library.prelude.code]
-    pasted += [code for plan in library.kernels for code in (plan.prelude and plan.prelude.code, *plan.kernel.bodies)]
+    for plan in library.kernels:  # a template knows its vendor
+        pasted += [plan.prelude and plan.prelude.code, *([] if plan.kernel.templated else plan.kernel.bodies)]
     pieces = [("", text, _origin(text, preludes)) for text in library.includes]
     pieces += [(f'#line {code.place.line} ".*"\n', code.text.rstrip(), code.place) for code in pasted if code]
     places: dict[int, Place] = {}

@@ -12,6 +12,7 @@ from codegen.measure.records import Log, read_logs
 from codegen.measure.request import Job
 from codegen.measure.space import Candidate, Space, name_of
 from codegen.measure.stage_space import StageSpace
+from codegen.measure.template_space import TemplateSpace
 from codegen.plan.library import Library, plan_library
 from codegen.render import render
 from codegen.spec.document import Cursor
@@ -40,7 +41,8 @@ class Subject:
     @cached_property
     def space(self) -> Space:
         (plan,) = self.library.kernels
-        return (StageSpace if plan.program else Space)(plan, plan.entries[0], self.arch)
+        kind = StageSpace if plan.program else TemplateSpace if plan.kernel.templated else Space
+        return kind(plan, plan.entries[0], self.arch)
 
     @property
     def fingerprint(self) -> str:

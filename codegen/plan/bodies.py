@@ -36,6 +36,8 @@ class Body:
 def plan_body(name: str, kernel: Kernel, facts: BodyFacts, loops: Sequence[str]) -> Body:
     index = kernel.index.name
     parameters = [Parameter(loop, "loop", index) for loop in loops]
+    if kernel.templated:
+        parameters = [Parameter(f"{loop}_{word}", "context", "int64_t") for loop in loops for word in ("first", "step")]
     for loop in kernel.loops:
         known = [Parameter(f"{loop}_begin", "begin", index, loop), Parameter(f"{loop}_end", "end", index, loop)]
         for word, fact in kernel.tile_names(loop).items():

@@ -23,6 +23,8 @@ def plan_mapping(problem: Problem, settings: Settings, points: dict[str, int]) -
     _check_tiles(settings, mapping)
     mapping = replace(mapping, counts=mapping.counts | _implied_counts(settings, mapping))
     _check_lanes(settings, mapping)
+    if settings.templated and mapping.variable:
+        raise settings.refuse("block", "a template needs its whole block", "name each loop that has threads")
     along_x, warp = mapping.counts["thread_x"], max(arch.warp for arch in settings.archs)
     rows = mapping.whole_warps or (along_x is not None and (along_x.value.constant or 1) % warp == 0)
     return replace(_with_threads(settings, mapping), rows_of_warps=rows)

@@ -119,6 +119,7 @@ class Module:
 
 
 def plan_module(spec: Spec) -> Module:
+    spec = spec.only(*(kernel for kernel in spec.kernels if not kernel.takes_structs), *spec.transfers)
     prefix = _legal(spec.name, MAX_NAME_LENGTH - len("_") - max(map(len, _EXPORTS)))
     every: list[Kernel | Transfer] = [*spec.kernels, *spec.transfers]
     symbols = [f"{spec.name}_{name}" for kernel in every for name, _, _ in _functions(kernel)]

@@ -9,7 +9,7 @@ from codegen.analysis.body import Surroundings, analyse
 from codegen.analysis.poly import Poly
 from codegen.analysis.sizes import Sizes
 from codegen.analysis.source import Source
-from codegen.errors import SpecError
+from codegen.errors import Place, SpecError
 from codegen.plan.bodies import Body, plan_body
 from codegen.plan.chains import plan_chains
 from codegen.plan.checks import Check, plan_checks
@@ -27,7 +27,7 @@ from codegen.plan.stages.strips import Strips
 from codegen.plan.team import Shared, inner_loops, plan_shared
 from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
-from codegen.spec.dtypes import DType
+from codegen.spec.dtypes import DType, dtype_named
 from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
 from codegen.targets import MAX_PARAMETER_BYTES, VENDORS, Arch
 
@@ -103,6 +103,10 @@ class KernelPlan:
     def body(self) -> Body:
         return self.bodies[0]
 
+    def body_of(self, entry: Entry, variant: Variant, code: Code | None = None) -> Body:
+        """A template gives each variant its own."""
+        return replace(self.body, name=f"{entry.instance.name}_{variant.label}", code=code or self.body.code)
+
     @cached_property
     def plain_legs(self) -> list[Leg]:
         return [leg for group in unfused(self.program) for leg in group.legs] if self.program else []
@@ -110,7 +114,7 @@ class KernelPlan:
     @property
     def sees_schedule(self) -> bool:
         """Whether the body cannot run in a plain loop."""
-        return any(parameter.kind in ("team", "tile", "size", "local") for parameter in self.body.parameters)
+        return any(one.kind in ("team", "tile", "size", "local", "context") for one in self.body.parameters)
 
     @property
     def sized_by_arguments(self) -> bool:
@@ -190,6 +194,15 @@ class Library:
         return frozenset(dtype.name for one in instances for dtype in (*one.dtypes.values(), *one.types.values()))
 
     @cached_property
+    def structs(self) -> list[DType]:
+        return [dtype_named(name) for name in self.spec.structs]
+
+    @property
+    def testable(self) -> list[KernelPlan]:
+        """The self-test cannot make up the members of a struct."""
+        return [plan for plan in self.kernels if not plan.kernel.takes_structs]
+
+    @cached_property
     def loop_counts(self) -> list[int]:
         return sorted({len(plan.kernel.loops) for plan in self.kernels})
 
@@ -253,8 +266,9 @@ class Library:
 
 def plan_library(spec: Spec) -> Library:
     shared = Source.of_prelude(spec.prelude) if spec.prelude else None
-    outer = Surroundings(spec.constants, shared, None)
-    sources, kernels = [shared] if shared else [], []
+    headers = Source.of_prelude(Code('#include "structs.h"', Place(spec.file_name), "")) if spec.structs else None
+    outer = Surroundings(spec.constants, shared, Surroundings((), headers, None))
+    sources, kernels = [one for one in (headers, shared) if one], []
     for kernel in spec.kernels:
         own = Source.of_prelude(kernel.prelude) if kernel.prelude else None
         bodies = [Source.of_body(body) for body in kernel.bodies]
@@ -298,7 +312,7 @@ def _plan_kernel(
         _check_tile_names(kernel, facts, settings)
     entries = tuple(_plan_entry(problem, targets, sizes) for problem in problems)
     nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
-    for inner in dict.fromkeys(map(inner_loops, nests)):
+    for inner in () if kernel.templated else dict.fromkeys(map(inner_loops, nests)):
         check_barriers(bodies[0], around.preludes, {loop.name: loop for loop in inner})
     body = plan_body(f"{kernel.name}_body", kernel, facts, kernel.loops)
     return plan(plan_checks(kernel, facts), entries, typed, (body,))

@@ -22,6 +22,7 @@ class Settings:
     places: dict[str, Cursor]
     fallback: Place  # for a key that the spec does not give
     team: bool
+    templated: bool = False
     auto_block: bool = False
     any_block: int | None = None  # that many consecutive threads, whatever loops they span
     block: dict[str, tuple[Poly, ...]] | None = None  # a count for each of a loop's thread axes
@@ -61,7 +62,7 @@ class Settings:
     def mapped(self) -> bool:
         """Whether loops go to the hardware's axes by policies, instead of being numbered as one."""
         plain = all(len(counts) == 1 and counts[0].constant for counts in (self.block or {}).values())
-        return bool(self.team or self.policy or self.tile or self.grid) or not plain
+        return bool(self.team or self.templated or self.policy or self.tile or self.grid) or not plain
 
     @property
     def fixed_block(self) -> dict[str, int]:
@@ -125,7 +126,9 @@ def merged(kernel: Kernel, vendor: Vendor, arch: Arch | None, sizes: Sizes, *mor
     for key in ("block", "grid", "tile", "policy"):
         if values.get(key):
             values[key] = {loop: _read(key, one, places[key][loop].place, sizes) for loop, one in values[key].items()}
-    settings = Settings(vendor, arch, places, kernel.place, bool(kernel.team), **values)
+    settings = Settings(vendor, arch, places, kernel.place, bool(kernel.team), kernel.templated, **values)
+    if kernel.templated:
+        _check_templated(settings)
     _check(settings, kernel)
     return settings
 
@@ -135,6 +138,14 @@ def _read(key: str, given: Any, place: Place, sizes: Sizes) -> object:
         return sizes.read(given, place)
     listed = given if isinstance(given, list) else [given]
     return tuple(listed if key == "policy" else (sizes.read(one, place) for one in listed))
+
+
+def _check_templated(settings: Settings) -> None:
+    for key in sorted(settings.places.keys() - {"block", "grid", "policy", "launch_bounds"}):
+        raise settings.refuse(key, f"a template does its own '{key}'", "keep to block, grid, policy and launch_bounds")
+    if not settings.block or not all(count.constant for counts in settings.block.values() for count in counts):
+        remedy = "give numbers by loop, such as schedule.block = { i = 32, j = 8 }"
+        raise settings.refuse("block", "a template needs its block when it is rendered", remedy)
 
 
 def _check(settings: Settings, kernel: Kernel) -> None:

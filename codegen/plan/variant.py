@@ -190,7 +190,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         skew=skew,
         march=choice.march,
         staged=staged,
-        block={} if settings.mapped else choice.block,
+        block={} if settings.mapped and not settings.templated else choice.block,
     )
 
 

@@ -64,7 +64,7 @@ def small_number(value: Any) -> int:
 
 
 def parameter_type(arg: Arg, dtype: DType) -> Any:
-    if arg.in_memory:
+    if arg.in_memory or arg.struct:
         return view_type(arg.rank) if arg.rank else ctypes.c_void_p
     return ctypes.c_float if dtype.short_float else np.ctypeslib.as_ctypes_type(np.dtype(dtype.numpy))
 
@@ -111,6 +111,19 @@ def view(arg: Arg, array: Array, first: Any) -> ctypes.Structure | int:
     numbers = ctypes.c_int64 * arg.rank
     starts = None if first is None else numbers(*_indices(first))
     return view_type(arg.rank)(array.address, tuple(array.shape), numbers(*array.strides), starts)
+
+
+def struct(value: Any, size: int) -> bytes:
+    record = np.asarray(value) if isinstance(value, np.ndarray | np.void) else None
+    if record is None or not record.dtype.names or record.size != 1 or record.dtype.hasobject:
+        raise Unusable(f"is {value!r:.60}; pass one element of a structured NumPy array")
+    check_struct(record.itemsize, size)
+    return record.tobytes()
+
+
+def check_struct(given: int, size: int) -> None:
+    if given != size:
+        raise Unusable(f"has {given} bytes in an element, but its struct has {size}; make the dtype with align=True")
 
 
 def scalar(dtype: DType, value: Any) -> float:

@@ -25,6 +25,11 @@ class Function(Caller):
         self._kernel = kernel
         self._names = [arg.name for arg in kernel.args]
         self._arrays = kernel.arrays
+        self._struct_bytes = {
+            arg.name: int(symbols[f"sizeof_{instances[0].dtypes[arg.name].suffix}"]())
+            for arg in kernel.args
+            if arg.struct
+        }
         self._warned = False
         self._entries: dict[tuple[str, ...], list[tuple[Instance, Callable[..., int]]]] = {}
         for instance in instances:
@@ -48,7 +53,11 @@ class Function(Caller):
             instance, entry = self._entry(arrays)
             for arg in self._kernel.args:
                 subject = arg.name
-                if arg.in_memory:
+                if arg.struct and not arg.in_memory:
+                    converted.append(abi.struct(values[subject], self._struct_bytes[subject]))
+                elif arg.in_memory:
+                    if arg.struct:
+                        abi.check_struct(arrays[subject].itemsize, self._struct_bytes[subject])
                     converted.append(abi.view(arg, arrays[subject], firsts.get(subject)))
                 else:
                     converted.append(abi.scalar(instance.dtypes[subject], values[subject]))
@@ -69,7 +78,8 @@ class Function(Caller):
         raise LaunchError(f"{self._name}: {cause}; pass the box, then {', '.join(self._names)}, each once")
 
     def _entry(self, arrays: dict[str, Array]) -> tuple[Instance, Callable[..., int]]:
-        entries = self._entries.get(tuple(array.dtype for array in arrays.values()), [])
+        kinds = tuple("struct" if array.dtype[0] in "[{" else array.dtype for array in arrays.values())
+        entries = self._entries.get(kinds, [])
         if len(entries) == 1:
             return entries[0]
         if entries:

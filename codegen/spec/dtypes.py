@@ -9,7 +9,7 @@ class DType:
     name: str  # in a spec and in a body
     suffix: str  # in symbols
     size: int
-    kind: Literal["signed", "unsigned", "bool", "float"]
+    kind: Literal["signed", "unsigned", "bool", "float", "struct"]
     numpy: str
 
     @property
@@ -40,6 +40,8 @@ _ALL = (
     DType("double", "f64", 8, "float", "float64"),
 )
 
+_LIKELY_STRUCT_BYTES = 16
+
 # Widths are those of 64-bit Linux.
 _ALIASES = {
     "int8_t": ("char", "signed char"),
@@ -55,6 +57,11 @@ _ALIASES = {
 
 DTYPES = {dtype.name: dtype for dtype in _ALL}
 SPELLINGS = {spelling: dtype for dtype in _ALL for spelling in (dtype.name, dtype.numpy, *_ALIASES.get(dtype.name, ()))}
+
+
+def dtype_named(name: str) -> DType:
+    """Any other name is a struct of the user's, whose size only a compiler knows."""
+    return DTYPES.get(name) or DType(f"::{name}", name.replace("::", "_"), _LIKELY_STRUCT_BYTES, "struct", "struct")
 
 
 def find_dtype(text: str) -> DType | None:

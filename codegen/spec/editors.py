@@ -49,6 +49,9 @@ _MEANINGS = {
     "schedule": "How the box is laid over the GPU. The default is fast.",
     "name": "The prefix of every file and symbol. Default: the file's stem.",
     "contract": "false forbids fused multiply-add, for the same bits everywhere.",
+    "structs": "By name, the header of a struct that arguments may have as their type.",
+    "overrides": "A Jinja file that replaces named blocks of the generated code.",
+    "template": "Instead of a body: a Jinja file of a whole kernel, written by hand.",
     "kernels": "The kernels, by name.",
     **{target: f"Overrides for {target}." for target in OVERRIDES},
 }

@@ -7,7 +7,7 @@ from codegen.spec.document import read_document
 from codegen.spec.schema import SpecTable, Table, validate
 from codegen.spec.tuning import tuning_path
 
-_FILE_KEYS = ("body_file",)  # in any table of the schema
+_FILE_KEYS = ("body_file", "template", "overrides")  # in any table of the schema
 
 
 def input_files(spec_path: Path) -> list[Path]:

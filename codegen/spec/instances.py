@@ -5,7 +5,7 @@ from itertools import product
 
 from codegen.errors import SpecError
 from codegen.spec.document import Cursor
-from codegen.spec.dtypes import DTYPES, DType
+from codegen.spec.dtypes import DType, dtype_named
 from codegen.spec.model import Arg, Instance
 from codegen.spec.schema import Shared
 from codegen.spec.values import read_dtype
@@ -30,6 +30,6 @@ def instances_of(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...]
     instances = []
     for choice in product(*types.values()):
         chosen = dict(zip(types, choice, strict=True))
-        dtypes = {arg.name: chosen.get(arg.type) or DTYPES[arg.type] for arg in args}
+        dtypes = {arg.name: chosen.get(arg.type) or dtype_named(arg.type) for arg in args}
         instances.append(Instance("_".join([name, *(dtype.suffix for dtype in choice)]), chosen, dtypes))
     return tuple(instances)

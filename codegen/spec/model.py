@@ -28,10 +28,11 @@ class Arg:
     """A scalar passed by value (no intent), a scalar in device memory (no extents), or an array."""
 
     name: str
-    type: str  # the name of a DType or of one of the kernel's `types`
+    type: str  # the name of a DType, of a struct, or of one of the kernel's `types`
     intent: Intent | None = None
     extents: tuple[int | None, ...] = ()
     layout: Layout = "left"
+    struct: bool = False
 
     @property
     def rank(self) -> int:
@@ -140,6 +141,7 @@ class Kernel:
     stages: tuple[Stage, ...] = ()  # a body with a sweep, temporaries or feeds is one too
     temps: tuple[Temporary, ...] = ()
     feeds: dict[str, str] = field(default_factory=dict)  # by output
+    templated: bool = False  # its body is a Jinja template of a whole kernel
     tuned: dict[tuple[str, str], tuple[Tuned, ...]] = field(default_factory=dict)  # by instance and architecture
 
     def schedules_for(self, vendor: Vendor, arch: Arch | None) -> list[ScheduleTable]:
@@ -157,6 +159,10 @@ class Kernel:
         """What a body can see of a loop's tiles."""
         facts: tuple[TileFact, ...] = ("tile", "size") if self.team else ("tile", "size", "local")
         return {f"{loop}_{fact}": fact for fact in facts if loop in self.tiled}
+
+    @property
+    def takes_structs(self) -> bool:
+        return any(arg.struct for arg in self.args)
 
     @property
     def bodies(self) -> list[Code]:
@@ -194,6 +200,8 @@ class Spec:
     prelude: Code | None
     kernels: tuple[Kernel, ...]
     transfers: tuple[Transfer, ...]
+    structs: dict[str, str] = field(default_factory=dict)  # the header of each
+    overrides: Code | None = None  # of named blocks in the templates
 
     def only(self, *kernels: Kernel | Transfer) -> "Spec":
         loops = tuple(one for one in kernels if isinstance(one, Kernel))

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from codegen.errors import SpecError
-from codegen.spec.code import read_body, read_prelude
+from codegen.spec.code import read_body, read_file, read_prelude, read_template
 from codegen.spec.document import Cursor, read_document
-from codegen.spec.dtypes import DTYPES
+from codegen.spec.dtypes import DTYPES, dtype_named
 from codegen.spec.instances import MAX_ENTRY_POINTS, instances_of, read_types
 from codegen.spec.model import Constant, Kernel, Spec, Transfer
 from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schedules import check_names, read_schedules
 from codegen.spec.schema import Shared, SpecTable, validate
 from codegen.spec.stages import STEPS, check_feeds, check_schedule, read_stages, read_temps
+from codegen.spec.structs import check_structs
 from codegen.spec.transfers import COMPANIONS, DROP_INS, read_transfer, refuse_transfer_keys
 from codegen.spec.values import read_arg, read_constant, read_shared
 
@@ -27,15 +29,17 @@ def read_spec(path: Path) -> Spec:
     name = path.stem if table.name is None else table.name
     check_library_name(name, root["name"].place)
 
+    check_structs(table, root)
     constants = _constants(table, root, table.types)
     for key in table.kernels:
         check_identifier(key, "kernel", root["kernels"][key].place)
     loops = (_kernel(key, table, root, path, constants) for key, one in table.kernels.items() if not one.kind)
     kernels = tuple(_within_limit(loops))
     transfers = tuple(read_transfer(key, one.kind, table, root) for key, one in table.kernels.items() if one.kind)
-    _check_symbols(name, kernels, transfers)
+    _check_symbols(name, kernels, transfers, table.structs)
     prelude = read_prelude(table.prelude, root["prelude"], path)
-    return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers)
+    overrides = None if table.overrides is None else read_file(table.overrides, root["overrides"], path)
+    return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers, table.structs, overrides)
 
 
 def _within_limit(kernels: Iterable[Kernel]) -> Iterator[Kernel]:
@@ -51,10 +55,13 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
     if not table.loops:
         raise SpecError(at.place, f"kernels.{name} has no 'loops'", "add it, or a 'kind'")
     layout = table.layout or spec.layout or "left"
-    stages = read_stages(table, at, path)
-    bodies = [stage.body for stage in stages] or [read_body(table, at, path, "kernel")]
+    template, stages = read_template(table, at, path), read_stages(table, at, path)
+    bodies = [stage.body for stage in stages] or [template or read_body(table, at, path, "kernel")]
     types = {**read_types(spec, root), **read_types(table, at)}
-    args = tuple(read_arg(key, text, at["args"][key].place, layout, types) for key, text in table.args.items())
+    read = (
+        read_arg(key, text, at["args"][key].place, layout, {*types, *spec.structs}) for key, text in table.args.items()
+    )
+    args = tuple(replace(arg, struct=arg.type in spec.structs) for arg in read)
     check_feeds(table, at, args)
     args += (STEPS,) if table.feeds else ()
     temps = read_temps(table, at, stages, layout, types)
@@ -95,6 +102,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         stages=stages,
         temps=temps,
         feeds=table.feeds,
+        templated=template is not None,
     )
     _claim_names(kernel, spec, root)
     return kernel
@@ -106,7 +114,8 @@ def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
         if key not in table.constants:
             names.claim(key, "constant", root["constants"][key].place)
     for number, loop in enumerate(kernel.loops):
-        derived = dict.fromkeys((f"{loop}_begin", f"{loop}_end"), "loop bound")
+        words = ("begin", "end", *(("first", "step") if kernel.templated else ()))
+        derived = {f"{loop}_{word}": "loop bound" for word in words}
         for key, what in ({loop: "loop"} | derived | dict.fromkeys(kernel.tile_names(loop), "tile variable")).items():
             names.claim(key, what, at["loops"][number].place)
     if kernel.team:
@@ -129,9 +138,12 @@ def _constants(table: Shared, at: Cursor, type_names: Collection[str]) -> tuple[
     )
 
 
-def _check_symbols(prefix: str, kernels: tuple[Kernel, ...], transfers: tuple[Transfer, ...]) -> None:
+def _check_symbols(
+    prefix: str, kernels: tuple[Kernel, ...], transfers: tuple[Transfer, ...], structs: Iterable[str]
+) -> None:
     """Every name in the header must mean one thing."""
     taken = {"last_error", "last_variant", "c", "detail", "spec", *(DROP_INS if transfers else ())}
+    taken |= {f"sizeof_{dtype_named(name).suffix}" for name in structs}
     every: list[Kernel | Transfer] = [*transfers, *kernels]
     for kernel in every:
         companions = COMPANIONS.get(kernel.kind, ()) if isinstance(kernel, Transfer) else ()

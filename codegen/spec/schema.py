@@ -112,6 +112,7 @@ class KernelTable(Shared, Work):
     args: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     team: Annotated[list[str], Field(min_length=1, max_length=MAX_LOOPS)] | None = None
     shared: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    template: str | None = None
     temps: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     stages: Annotated[list[StageTable], Field(min_length=1, max_length=MAX_STAGES)] = []
     feeds: dict[str, str] = {}
@@ -121,6 +122,8 @@ class KernelTable(Shared, Work):
 class SpecTable(Shared):
     name: str | None = None
     contract: bool = True
+    structs: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    overrides: str | None = None
     kernels: Annotated[dict[str, KernelTable], Field(min_length=1, max_length=MAX_KERNELS)]
 
 

@@ -97,6 +97,8 @@ def check_feeds(table: KernelTable, at: Cursor, args: Sequence[Arg]) -> None:
         if (new.intent, old.intent) != ("out", "in"):
             cause = f"'{output}' is '{new.intent}' and '{fed}' is '{old.intent}'"
             raise SpecError(place, cause, "let an 'out' array feed an 'in' one, as in feeds = { next = \"u\" }")
+        if new.struct:
+            raise SpecError(place, f"'{output}' holds structs, which cannot feed", "give each member an array")
         if fed in list(table.feeds.values())[:number]:
             raise SpecError(place, f"two outputs feed '{fed}'", "keep one")
         if (new.type, new.extents, new.layout) != (old.type, old.extents, old.layout):

@@ -106,7 +106,8 @@ def with_tuning(spec: Spec, spec_path: Path) -> tuple[Spec, list[str]]:
                 check_schedule(table, kernel.stages, kernel.feeds)
                 if table.settings.engine:
                     raise SpecError(table.at["engine"].place, "only a reduce_copy has an 'engine'", "leave it out")
-                for key in table.settings.model_fields_set & kernel.given_schedule(ARCHS[result.arch]).keys():
+                fixed = kernel.given_schedule(ARCHS[result.arch]).keys() - ({"block"} if kernel.templated else set())
+                for key in table.settings.model_fields_set & fixed:
                     raise SpecError(table.at[key].place, f"the spec sets '{key}' already", "remove it here, or there")
             variants = tuple(Tuned(one.max_points, table) for one, table in zip(result.variants, tables, strict=True))
             tuned.setdefault(kernel.name, {})[instance.name, result.arch] = variants
