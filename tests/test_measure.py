@@ -256,6 +256,33 @@ def gpu_arch():
     return f"sm_{pytest.importorskip('cupy').cuda.Device().compute_capability}"
 
 
+@pytest.mark.parametrize(
+    ("example", "name", "keys"),
+    [
+        ("weather", "hdiff_f32", {"fusion", "loop_block", "block", "march"}),
+        ("weather", "vadv_f64", {"loop_block", "block", "prefetch", "cache"}),
+        ("mesh", "nabla_f32", {"loop_block", "block", "march"}),
+        ("time_steps", "heat3d_f32", {"fusion", "steps_per_pass", "prefetch"}),
+    ],
+)
+def test_stages_have_a_space_to_search(example, name, keys):
+    spec = read_spec(ROOT / "examples" / f"{example}.toml")
+    (job,) = read_jobs(spec, [name], ["8"], [], [])
+    subject = folder.Subject(spec, job.kernel, job, ARCHS["sm_90"])
+    first = list(filter(subject.can_be, subject.space.tiles()[:4]))
+    near = [one for candidate in first for one in filter(subject.can_be, subject.space.neighbours(candidate)[:5])]
+    assert keys <= {key for candidate in first + near for key in candidate}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("example", "name"), [("weather", "tridiag_f32"), ("time_steps", "heat2d_f32")])
+def test_stages_are_tuned_on_the_gpu(tmp_path, example, name):
+    spec = shutil.copy(ROOT / "examples" / f"{example}.toml", tmp_path)
+    printed = command("tune", spec, "--kernel", name, "--size", "64", "--budget", "1").stdout
+    assert re.search(r": ([2-9]|\d\d+) candidates tried", printed)
+    assert "wrong" not in printed
+
+
 @pytest.mark.gpu
 def test_tune_then_bench_on_the_gpu(tmp_path):
     spec, sizes = shutil.copy(HEAT, tmp_path), ("--size", "40", "--size", "101")

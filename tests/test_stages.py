@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from support import ROOT, command, emitted, kernel, need, run, write_spec
 
-from codegen import Ghosted, LaunchError, SpecError
+from codegen import Ghosted, LaunchError, SpecError, load
 from codegen.pipeline import generate
+from codegen.spec.reader import read_spec
+from codegen.spec.tuning import fingerprint
 
 IN, OUT = "in double[:,:]", "out double[:,:]"
 FORMS = {"": "fused_", "schedule.fusion = 'exchange'": "fused_strips", "schedule.fusion = false": "unfused_"}
@@ -338,3 +340,20 @@ def test_the_report_says_why_stages_are_apart(tmp_path):
     spec = write_spec(tmp_path, staged(SUM_UP, ("sweep = 'i'", "x(i, k) = t(i, k);")))
     text = " ".join(command("report", spec, "--arch", "sm_90").stdout.split())
     assert "stage 2 has a launch of its own, since they sweep along different loops" in text
+
+
+def test_tuned_stages_run_on_their_architecture_and_size(tmp_path):
+    path = write_spec(tmp_path, staged("t(i, k) = 2 * a(i, k);", "x(i, k) = t(i+1, k) - t(i, k+1);"))
+    spec = read_spec(path)
+    mark = fingerprint(spec, *spec.entries()["k"], "sm_90")
+    (tmp_path / "spec.tuned.toml").write_text(
+        f"version = 1\n[[results]]\nkernel = 'k'\narch = 'sm_90'\ndevice = 'a GPU'\nfingerprint = '{mark}'\n"
+        "variants = [{ max_points = 100, schedule.fusion = false }, { schedule.fusion = 'exchange' }]"
+    )
+    for arch, variants in (("sm_90", ["tuned1_sm_90_2_", "tuned2_sm_90_strips"]), ("sm_80", ["fused_", "fused_"])):
+        library = load(path, "host", arch=arch)
+        for size, variant in zip((9, 40), variants, strict=True):
+            a, x = field(size + 1, size + 1), poisoned(size, size)
+            library.k(box_of(size, size), a=a, x=x)
+            assert library.last_variant().startswith(variant)
+            assert (x == 2 * a[1:, :-1] - 2 * a[:-1, 1:]).all()

@@ -78,6 +78,25 @@ def test_from_cpp_and_c(folder):
         run(folder / "a.out")
 
 
+def test_an_example_lets_the_self_test_run_and_the_report_says_what_is_unproved(tmp_path):
+    need("nvcc")
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include" / "forces.h").write_text(HEADER + "__device__ inline float twice(float x) { return 2 * x; }")
+    spec, args = (
+        "structs.Forces = { header = 'forces.h', example = '{2, 0.5}' }\n",
+        {"f": "Forces", "u": "inout float[:]"},
+    )
+    bodies = {"bare": "twice(u(i))", "bound": "::twice(u(i))", "copied": "::twice(+u(i))"}
+    emitted(tmp_path, spec + "".join(kernel(f"u(i) = f.dt * {one};", args, name=name) for name, one in bodies.items()))
+    flags = {"CPPFLAGS": "-Iinclude"}
+    output = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, env=flags).stdout
+    assert "copied: aligned rows (vector16)" in output
+    assert "3 passed, 0 failed, 0 skipped" in output
+    report = " ".join(command("report", "spec.toml", "--arch", "sm_90", cwd=tmp_path, env=flags).stdout.split())
+    assert "may be a macro; write ::twice" in report
+    assert "line 9 may take the address of an element of u; pass a copy, as in +u(i)" in report
+
+
 @pytest.mark.parametrize(("compiler", "arch"), [("nvcc", "sm_90"), ("hipcc", "gfx90a")])
 def test_both_vendors_compile_them(folder, compiler, arch):
     need(compiler)

@@ -60,6 +60,7 @@ class BodyFacts:
     lengths: dict[str, tuple[tuple[Poly | None, Flow], ...]]  # of each use of a team's inner loops, and where
     shared: tuple[Access, ...]  # to a team's shared arrays
     counts_threads: bool  # whether it may depend on how many threads a team has
+    doubts: tuple[str, ...] = ()  # why accesses are unexplained, and what would help
     total: bool = False  # whether no value in its arrays can make it fault, hang or have any other effect
 
     def of(self, array: str) -> list[Access]:

@@ -56,9 +56,10 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
         _trust_parse(body, {*walker.scope, *body.declared}, {*arrays, *kernel.team})
         _trust_names(body, context, {*walker.scope, *kernel.type_names})
         walker.run(field(parts(body.root)[0], "body"))
-    except (Unproved, RecursionError):
+    except (Unproved, RecursionError) as doubt:
+        doubts = doubt.args if isinstance(doubt, Unproved) else ()
         lengths = dict.fromkeys(kernel.team, ((None, EVERYWHERE),))
-        return BodyFacts((), mentioned & arrays, frozenset(), mentioned, None, {**lengths}, (), counts_threads)
+        return BodyFacts((), mentioned & arrays, frozenset(), mentioned, None, {**lengths}, (), counts_threads, doubts)
     if walker.mistakes:
         raise walker.mistakes[0]
     return BodyFacts(
@@ -70,6 +71,7 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
         lengths={name: tuple(walker.lengths.get(name, ())) for name in kernel.team},
         shared=tuple(access for access in walker.accesses if access.array in walker.shared),
         counts_threads=counts_threads,
+        doubts=tuple(walker.doubts.values()),
         total=not (walker.partial or walker.long_loops) and _only_computes(kernel, body, context, walker.divides),
     )
 
@@ -138,7 +140,7 @@ def _trust_names(body: Source, context: list[Source], known: set[str]) -> None:
     for source in context:
         for name, is_number in source.macros.items():
             if name in body.words and (not is_number or name in known or name in body.declared):
-                raise Unproved
+                raise Unproved(f"the macro {name} may hide anything; make it a function or a constant")
         if source.root.has_error:
             raise Unproved
     if any(source.foreign for source in context):
@@ -147,4 +149,6 @@ def _trust_names(body: Source, context: list[Source], known: set[str]) -> None:
             name = text(node)
             qualified = node.parent is not None and node.parent.type == "qualified_identifier"
             if not (name in known or qualified or PURE_FUNCTIONS.fullmatch(name) or is_standard_macro(name)):
-                raise Unproved
+                raise Unproved(
+                    f"{name} comes from a header, so it may be a macro; write ::{name}, or name its namespace"
+                )

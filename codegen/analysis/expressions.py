@@ -50,6 +50,7 @@ class Expressions(ABC):
         self.neighbours: dict[Poly | None, Neighbour] = {}
         self.accesses: dict[Access, None] = {}
         self.unexplained: set[str] = set()
+        self.doubts: dict[str, str] = {}
         self.used: set[str] = set()
         self.mistakes: list[SpecError] = []
         self.partial = False  # whether some values may lead it astray
@@ -253,6 +254,9 @@ class Expressions(ABC):
             self._mistake(node, f"the body writes to '{array.name}', which is 'in'", "make it 'out' or 'inout'")
         if use == Use.ADDRESS or (use == Use.BOUND and self.takes_addresses):
             self.unexplained.add(array.name)
+            remedy = "" if use == Use.ADDRESS or array.struct else f"; pass a copy, as in +{text(node):.40}"
+            cause = f"line {self.source.place_of(node).line} may take the address of an element of {array.name}"
+            self.doubts.setdefault(array.name, " ".join((cause + remedy).split()))
         elif not self.flow.dead:
             flow = self.flow & SOMEWHERE if use == Use.BOUND else self.flow
             writes = array.writable and use != Use.READ

@@ -39,14 +39,13 @@ def read_jobs(spec: Spec, kernels: list[str], sizes: list[str], args: list[str],
     for name in set(kernels) - names.keys():
         raise CodegenError(f"{spec.file_name} has no kernel '{name}'; {suggest(name, names)}")
     chosen = [(kernel, one) for kernel, one in entries if not kernels or {kernel.name, one.name} & set(kernels)]
-    opaque = [kernel for kernel, _ in chosen if isinstance(kernel, Kernel) and kernel.takes_structs]
+    opaque = [kernel for kernel, _ in chosen if isinstance(kernel, Kernel) and not spec.can_fill(kernel)]
     if opaque and (kernels or len(opaque) == len(chosen)):
-        raise CodegenError(
-            f"'{opaque[0].name}' takes a struct, whose members cannot be made up; time it in your program"
-        )
+        cause = f"'{opaque[0].name}' takes an array of structs, or a struct with no 'example' in the spec"
+        raise CodegenError(f"{cause}; add one, or time it in your program")
     chosen = [(kernel, one) for kernel, one in chosen if kernel not in opaque]
     every_arg = [arg for kernel, _ in chosen if isinstance(kernel, Kernel) for arg in kernel.args]
-    scalars = _pairs("--arg", args, [arg.name for arg in every_arg if not arg.rank])
+    scalars = _pairs("--arg", args, [arg.name for arg in every_arg if not arg.rank and not arg.struct])
     paths = _pairs("--input", inputs, [arg.name for arg in every_arg if arg.rank])
     arrays = {name: _load(Path(path)) for name, path in paths.items()}
     return [_job(kernel, instance, sizes, scalars, arrays) for kernel, instance in chosen]

@@ -18,6 +18,7 @@ _THREADS = (256, 128, 64, 512)
 _SHAPES = ((64, 2), (32, 4), (64, 4), (32, 8), (128, 2))
 _PANELS = (32, 128)
 _MARCHES = ((8, 1), (4, 0), (4, 1), (16, 1), (8, 0), (16, 2))  # length and prefetch
+_MESH_MARCHES = (40, 80, 24)
 _STAGED_SHAPES = ((32, 8), (64, 4), (128, 2))
 
 
@@ -108,6 +109,8 @@ class Space:
     def _marches(self, schedule: Candidate) -> Iterator[Candidate]:
         for loop in [loop for loop in self.order[1:3] if loop in self.problem.reuse][-1:]:
             yield from ({"march": {loop: length}, "prefetch": ahead} for length, ahead in _MARCHES)
+        if self.problem.levels:
+            yield from ({"march": {self.problem.levels: length}} for length in _MESH_MARCHES)
         if "march" in schedule:
             yield {"march": None, "prefetch": None}
 

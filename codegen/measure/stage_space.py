@@ -38,7 +38,7 @@ class StageSpace(Space):
         return None if any(self.tiles()) else "its spec fixes its schedule"
 
     def own(self) -> list[Candidate]:
-        return []
+        return super().own() if self.problem.levels else []
 
     def tiles(self) -> list[Candidate]:
         if self.columns:

@@ -46,12 +46,14 @@ def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterato
         yield f"{problem.lead} runs along threads, since the most bytes are contiguous along it"
     if unproved := sorted({array.name for array in problem.kernel.arrays if array.rank} - problem.footprints.keys()):
         yield f"no constant offsets are proved for {', '.join(unproved)}, so each access goes to memory"
+        yield from problem.facts.doubts
     if vector_bytes:
         yield f"accesses of {vector_bytes} bytes keep more data in flight for each instruction"
     if choice.skew:
         yield "rows that are not a whole number of vectors apart each start where they are aligned"
     if choice.march and settings.march is None:
-        yield f"marching along {choice.march.loop}, with planes kept in registers, saves many loads"
+        kept = "the tables' rows" if problem.levels else "planes"
+        yield f"marching along {choice.march.loop}, with {kept} kept in registers, saves many loads"
     if choice.staging and not settings.staging:
         yield f"a warp would read across the rows of {', '.join(choice.staging)}, so shared memory turns them"
     if settings.loop_block is None and (blocked := [loop for loop in problem.order[1:] if points[loop] > 1]):

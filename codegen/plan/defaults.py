@@ -2,6 +2,7 @@
 
 import math
 
+from codegen.plan.choice import Choice
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.staging import stageable
@@ -18,6 +19,9 @@ _POINTS_WITHOUT_REUSE = 4
 _WORTH_DOUBLING = 0.92  # of the accesses for each point, at most
 _CARRIED_PER_POINT = 2  # loads that a march must save
 _MARCH = 6  # points
+_MESH_MARCH = 40
+_MESH_BLOCKS = 4
+_LIGHT_WORK = 1_000  # syntax nodes of a point that still fits the registers which so many blocks leave it
 _WORK = 24_000  # syntax nodes in a thread's unrolled points
 
 
@@ -110,6 +114,19 @@ def default_march(problem: Problem, settings: Settings, points: dict[str, int]) 
     pays = planes[0] in problem.reuse and carried >= _CARRIED_PER_POINT * math.prod(points.values())
     room = problem.registers(points, stores=False) <= register_budget(settings) * 7 // 8  # for the loop's own
     return March(planes[0], _MARCH, prefetch=1) if pays and room else None
+
+
+def mesh_choice(problem: Problem, settings: Settings) -> Choice | None:
+    """A thread marches through the levels with its rows of the tables in registers, a few bytes of each array at a time."""
+    loop, work = problem.levels, problem.facts.work
+    if not loop or work is None or settings.places or settings.mapped:
+        return None
+    widest = max(problem.size(array.name) for array in problem.kernel.arrays)
+    points = problem.points({loop: 2 if widest <= 4 else 1})
+    if problem.registers(points) > _MANY_REGISTERS:
+        return None
+    blocks = _MESH_BLOCKS if work <= _LIGHT_WORK else 1
+    return Choice("tiled", points, _FEW_THREADS, blocks=blocks, march=March(loop, _MESH_MARCH))
 
 
 def read_across(problem: Problem) -> dict[str, str]:

@@ -199,8 +199,7 @@ class Library:
 
     @property
     def testable(self) -> list[KernelPlan]:
-        """The self-test cannot make up the members of a struct."""
-        return [plan for plan in self.kernels if not plan.kernel.takes_structs]
+        return [plan for plan in self.kernels if self.spec.can_fill(plan.kernel)]
 
     @cached_property
     def loop_counts(self) -> list[int]:

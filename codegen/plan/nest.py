@@ -88,11 +88,7 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
 
 def _patch(problem: Problem) -> dict[str, Level]:
     """On a mesh, all levels of one patch run together, while its rows of the tables are cached."""
-    gathers = any(not access.known for access in problem.facts.accesses)
-    tables = [part for part in problem.footprints.values() if problem.lead in part.loops and not part.writes]
-    if not gathers or not problem.order[1:] or all(problem.order[1] in part.loops for part in tables):
-        return {}
-    return {problem.lead: Level(problem.lead, "panel", PATCH_POINTS)}
+    return {problem.lead: Level(problem.lead, "panel", PATCH_POINTS)} if problem.levels else {}
 
 
 def _cache_panel(problem: Problem, points: dict[str, int]) -> dict[str, Level]:

@@ -89,6 +89,14 @@ class Problem:
             )
         )
 
+    @cached_property
+    def levels(self) -> str | None:
+        """On a mesh, the loop along which all points share a row of the tables that they gather through."""
+        gathers = any(not access.known for access in self.facts.accesses)
+        tables = [part for part in self.tileable if self.lead in part.loops and not part.writes]
+        second = next(iter(self.order[1:]), None)
+        return second if gathers and any(second not in part.loops for part in tables) else None
+
     def loads(self, points: dict[str, int]) -> int:
         """Of elements, by a thread's tiles."""
         return sum(cells(part.loads, part, points) for part in self.tileable if fits(part, points))

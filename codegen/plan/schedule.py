@@ -24,6 +24,8 @@ def choose(problem: Problem, settings: Settings) -> list[Choice]:
             if getattr(settings, key):
                 raise settings.refuse(key, f"'{key}' is about arrays, and this kernel has none", "leave it out")
         return [general]
+    if on_mesh := defaults.mesh_choice(problem, settings):
+        return [on_mesh, general]
     fast = _staged(problem, settings) or _tiled(problem, settings)
     tiled = any(choice.points[loop] > 1 and not choice.staging for choice in fast for loop in problem.order[1:])
     if tiled and not settings.binds_tiles:

@@ -26,7 +26,7 @@ class Resources:
 
 def compile_resources(library: Library, files: dict[str, str], spec_path: Path, arch: Arch) -> dict[str, Resources]:
     program, variable = compiler(arch.vendor.name)
-    failure = f"{spec_path}: {program} cannot compile this for {arch.name}; correct the spec, or set {variable}"
+    failure = f"{spec_path}: {program} cannot compile this for {arch.name}; mend what it names, or if it lacks that architecture, set {variable}"
     with TemporaryDirectory() as folder:
         output.write(Path(folder), library.spec.name, files)
         settings = f"BACKEND={arch.vendor.name}", f"ARCH={arch.name}"

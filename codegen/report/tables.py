@@ -47,7 +47,8 @@ def _details(row: Row) -> Iterator[str]:
     if row.block:
         schedule.append(f"a block of {' x '.join(row.block)}")
     if row.points_per_thread and (not row.policies or max(row.points_per_thread.values()) > 1):
-        schedule.append(" x ".join(map(str, row.points_per_thread.values())) + " points for a thread")
+        points = " x ".join(map(str, row.points_per_thread.values()))
+        schedule.append(f"{points} point{'s' * (points != '1')} for a thread")
     schedule += [f"a skew of {remainder} along {loop}" for loop, remainder in row.skew.items()]
     schedule += [f"a march of {length} along {loop}" for loop, length in row.march.items()]
     schedule += [f"a prefetch {row.prefetch} ahead"] if row.prefetch else []

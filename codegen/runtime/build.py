@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +16,7 @@ from codegen.errors import BuildError
 from codegen.plan.library import Library
 
 _COMPILERS = {"cuda": ("NVCC", "nvcc"), "hip": ("HIPCC", "hipcc"), "host": ("CXX", "g++")}
-_FLAGS = ("CPPFLAGS", "CXXFLAGS", "NVCCFLAGS", "HIPFLAGS", "LDFLAGS", "HIP_PLATFORM")
+_FLAGS = ("CXXFLAGS", "NVCCFLAGS", "HIPFLAGS", "LDFLAGS", "HIP_PLATFORM")
 
 
 def compiler(backend: str) -> tuple[str, str]:
@@ -34,6 +36,7 @@ def make(folder: Path, *arguments: str, include: Path | None = None, failure: st
     if not shutil.which("make"):
         raise BuildError("building needs GNU make, which is not on PATH; install it")
     environment = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "CHECKED", "SANITIZE")}
+    environment["CPPFLAGS"] = _preprocessor_flags()
     if include:  # through the environment, a path needs no quoting
         environment["CPATH"] = os.pathsep.join(filter(None, [str(include), environment.get("CPATH")]))
     command = ["make", "--silent", "--no-print-directory", *arguments]
@@ -43,6 +46,12 @@ def make(folder: Path, *arguments: str, include: Path | None = None, failure: st
     return result.stdout + result.stderr
 
 
+def _preprocessor_flags() -> str:
+    """A build runs in a folder of its own, but the user's `-Iinclude` means one here."""
+    here = shlex.quote(os.getcwd()).replace("$", "$$")
+    return re.sub(r"(?<!\S)-I\s*(?=[\w.])", lambda _: f"-I{here}/", os.environ.get("CPPFLAGS", ""))
+
+
 def include_folder(library: Library, spec_path: Path) -> Path | None:
     """Where a prelude's own headers are looked for."""
     return spec_path.resolve().parent if library.foreign else None
@@ -50,7 +59,7 @@ def include_folder(library: Library, spec_path: Path) -> Path | None:
 
 def cache_folder(name: str, *key: object) -> Path:
     """One for each key, and for the compiler flags of the environment."""
-    text = repr((key, [os.environ.get(flags) for flags in _FLAGS]))
+    text = repr((key, _preprocessor_flags(), [os.environ.get(flags) for flags in _FLAGS]))
     cache = Path(os.environ.get("CODEGEN_CACHE") or user_cache_path("gpu-codegen")).absolute()
     return cache / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
 

@@ -50,6 +50,8 @@ _MEANINGS = {
     "name": "The prefix of every file and symbol. Default: the file's stem.",
     "contract": "false forbids fused multiply-add, for the same bits everywhere.",
     "structs": "By name, the header of a struct that arguments may have as their type.",
+    "header": "The header that defines the struct.",
+    "example": "A C++ value of the struct, for the self-test, bench and tune.",
     "overrides": "A Jinja file that replaces named blocks of the generated code.",
     "template": "Instead of a body: a Jinja file of a whole kernel, written by hand.",
     "kernels": "The kernels, by name.",

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from codegen.errors import Place
 from codegen.spec.document import Cursor
 from codegen.spec.dtypes import DType
-from codegen.spec.schema import Kind, Layout, Operation, Schedule
+from codegen.spec.schema import Kind, Layout, Operation, Schedule, StructTable
 from codegen.targets import Arch, Vendor
 
 Intent = Literal["in", "out", "inout"]
@@ -200,12 +200,16 @@ class Spec:
     prelude: Code | None
     kernels: tuple[Kernel, ...]
     transfers: tuple[Transfer, ...]
-    structs: dict[str, str] = field(default_factory=dict)  # the header of each
+    structs: dict[str, StructTable] = field(default_factory=dict)
     overrides: Code | None = None  # of named blocks in the templates
 
     def only(self, *kernels: Kernel | Transfer) -> "Spec":
         loops = tuple(one for one in kernels if isinstance(one, Kernel))
         return replace(self, kernels=loops, transfers=tuple(one for one in kernels if isinstance(one, Transfer)))
+
+    def can_fill(self, kernel: Kernel) -> bool:
+        """Whether values can be made up for all its arguments."""
+        return all(not arg.in_memory and self.structs[arg.type].example for arg in kernel.args if arg.struct)
 
     def entries(self) -> dict[str, tuple[Kernel, Instance]]:
         """The entry points, by name."""

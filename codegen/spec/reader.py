@@ -15,7 +15,7 @@ from codegen.spec.names import Namespace, check_identifier, check_library_name
 from codegen.spec.schedules import check_names, read_schedules
 from codegen.spec.schema import Shared, SpecTable, validate
 from codegen.spec.stages import STEPS, check_feeds, check_schedule, read_stages, read_temps
-from codegen.spec.structs import check_structs
+from codegen.spec.structs import read_structs
 from codegen.spec.transfers import COMPANIONS, DROP_INS, read_transfer, refuse_transfer_keys
 from codegen.spec.values import read_arg, read_constant, read_shared
 
@@ -29,7 +29,7 @@ def read_spec(path: Path) -> Spec:
     name = path.stem if table.name is None else table.name
     check_library_name(name, root["name"].place)
 
-    check_structs(table, root)
+    structs = read_structs(table, root)
     constants = _constants(table, root, table.types)
     for key in table.kernels:
         check_identifier(key, "kernel", root["kernels"][key].place)
@@ -39,7 +39,7 @@ def read_spec(path: Path) -> Spec:
     _check_symbols(name, kernels, transfers, table.structs)
     prelude = read_prelude(table.prelude, root["prelude"], path)
     overrides = None if table.overrides is None else read_file(table.overrides, root["overrides"], path)
-    return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers, table.structs, overrides)
+    return Spec(name, path.name, table.contract, constants, prelude, kernels, transfers, structs, overrides)
 
 
 def _within_limit(kernels: Iterable[Kernel]) -> Iterator[Kernel]:

@@ -119,10 +119,15 @@ class KernelTable(Shared, Work):
     schedule: Schedules | None = None
 
 
+class StructTable(Table):
+    header: str
+    example: str | None = None
+
+
 class SpecTable(Shared):
     name: str | None = None
     contract: bool = True
-    structs: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
+    structs: Annotated[dict[str, str | StructTable], Field(max_length=MAX_ARGS)] = {}
     overrides: str | None = None
     kernels: Annotated[dict[str, KernelTable], Field(min_length=1, max_length=MAX_KERNELS)]
 

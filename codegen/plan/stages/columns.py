@@ -14,8 +14,8 @@ from codegen.plan.stages.grouping import Group
 from codegen.plan.stages.legs import Leg
 from codegen.spec.model import Instance, Temporary
 
-THREADS_ON_CHIP = 32  # small blocks leave the least shared memory unused
-THREADS = 128
+_THREADS = 128
+_LIGHT_LEVEL = 8  # bytes of shared memory
 MAX_LEVELS = 32
 _LEVELS = (16, 8, 4, 2, 1)
 _PREFETCH = 1
@@ -88,6 +88,11 @@ class Columns:
     @property
     def on_chip(self) -> set[str]:
         return ({one.name for one in self.shared} - self.inputs) | {temp.name for temp in self.passing}
+
+    def threads(self, problem: Problem) -> int:
+        """Small blocks leave the least shared memory unused."""
+        level = sum(problem.instance.dtypes[one.name].size * one.strands for one in self.shared)
+        return _THREADS if not level else 64 if level <= _LIGHT_LEVEL else 32
 
     @property
     def strides(self) -> dict[str, int]:

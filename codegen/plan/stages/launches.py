@@ -12,7 +12,6 @@ from codegen.plan.choice import Choice
 from codegen.plan.nest import Level, Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
-from codegen.plan.stages import columns
 from codegen.plan.stages.columns import Columns, plain_columns, plan_columns
 from codegen.plan.stages.grouping import Group
 from codegen.plan.stages.legs import Leg
@@ -135,7 +134,7 @@ def _sweeping(name: str, problem: Problem, settings: Settings, scheme: Columns) 
         key = "block" if block.get(loop, 1) > 1 else "loop_block"
         remedy = f"give 'block' the other loops, and 'loop_block' only '{loop}'"
         raise settings.refuse(key, f"a thread takes one whole column along '{loop}'", remedy)
-    threads = settings.threads(columns.THREADS_ON_CHIP if scheme.shared else columns.THREADS)
+    threads = settings.threads(scheme.threads(problem))
     if scheme.turned and threads % math.lcm(*(walk.levels for walk in scheme.walks)):
         cause = f"lanes move the levels of a column together, since an array is contiguous along '{loop}'"
         raise settings.refuse("block", cause, "give a multiple of 32 threads")

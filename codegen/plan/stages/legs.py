@@ -100,6 +100,7 @@ class Leg:
             self.parts[0].facts,
             accesses=tuple(dict.fromkeys(access for access in self._accesses() if access.array in names)),
             unexplained=frozenset(unexplained & names),
+            doubts=tuple(dict.fromkeys(doubt for call in self.calls for doubt in call.part.facts.doubts)),
             work=None if None in works else sum(filter(None, works)),
         )
 
