@@ -236,6 +236,48 @@ def test_unproved_stages_are_still_right(machine):
     assert (x == 4 * a[1:] + 2 * a[[0, *range(29)]]).all()
 
 
+HIDDEN = """prelude = '''namespace lim { double sum(double a, double b) { return a + b; } }
+void both(double a, double& t, double& y) { t = a, y = -a; }
+#define NEXT(d) t(i + d, k)'''"""
+UNUSUAL = {
+    "corner": ([("extend.k = [0, 1]", "t(i, k) = a(i, k);"), "x(i, k) = t(i+1, k_end);"], lambda a: a[1:, -1:]),
+    "clamped": (
+        ["t(i, k) = a(i, k);", "x(i, k) = t(i+1, k) + t(i, k+1) + t(min(i + 1, i_end), min(k + 1, k_end));"],
+        lambda a: a[1:, :-1] + a[:-1, 1:] + a[1:, 1:],
+    ),
+    "itself": (
+        [("sweep = 'k'", "t(i, k) = a(i, k) + t(i, max(k - 1, k_begin));"), "x(i, k) = t(i, k);"],
+        lambda a: a[:-1, :-1].cumsum(axis=1),
+    ),
+    "passed": (["t(i, k) = a(i, k);", "x(i, k) = lim::sum(t(i, k), t(i+1, k));"], lambda a: a[:-1, :-1] + a[1:, :-1]),
+    "macro": (["t(i, k) = a(i, k);", "x(i, k) = NEXT(1) + t(i+1, k);"], lambda a: 2 * a[1:, :-1]),
+    "outputs": (["both(a(i, k), t(i, k), x(i, k));", "x(i, k) += t(i+1, k);"], lambda a: a[1:, :-1] - a[:-1, :-1]),
+    "profile": (
+        [("loops = ['k']", "c(k) = k;"), "t(i, k) = a(i, k) * c(k);", "x(i, k) = t(i+1, k);"],
+        lambda a: a[1:, :-1] * np.arange(9),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_but_sound_programs(machine, name):
+    args = {"a": IN, "x": OUT, "c": "out double[:]"}
+    specs = (
+        staged(*stages, args=args, extra=HIDDEN * (key in ("passed", "macro", "outputs")), name=key)
+        for key, (stages, _) in UNUSUAL.items()
+    )
+    a, x = field(41, 10), poisoned(40, 9)
+    machine.call(getattr(machine.load("".join(specs)), name), box_of(40, 9), a=a, x=x, c=poisoned(9))
+    np.testing.assert_allclose(x, np.broadcast_to(UNUSUAL[name][1](a), x.shape), atol=1e-14)
+
+
+def test_time_steps_on_a_box_that_is_empty_along_one_loop(machine):
+    stages = ("loops = ['k']", "t(k) = k;"), "x(i, k) = t(k) + a(i+1, k);"
+    library, x = machine.load(staged(*stages, extra="feeds.x = 'a'")), poisoned(40, 30)
+    machine.call(library.k, [(100_000, 100_000), (1, 29)], a=field(40, 30), x=x, steps=3)
+    assert np.isnan(x).all()
+
+
 HEAT = (ROOT / "examples" / "time_steps.toml").read_text().replace('["float", "double"]', '["float"]')
 
 
@@ -304,6 +346,8 @@ FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
         (staged(("sweep = 'k'", "t(i, k) = t(i, k-1);")), "beyond the begin of its sweep.*where k - 1 >= k_begin"),
         (staged(SUM_UP, "x(i, k) = t(i, k+1);"), "stage 2 reads 't' beyond the end of its sweep"),
         (staged("t(i, k) = i > i_begin ? t(i-1, k) : 0;"), 'in no set order.*sweep = "i"'),
+        (staged(SUM_UP, "if (a(i, k) > 0) t(i, k) = 7;", "x(i, k) = t(i, k+1);"), "beyond the end of its sweep"),
+        (staged("t(i, k) = t.end(0);"), "has no range to ask for"),
         (staged("t(i+1, k) = 1;"), "at another point than its own"),
         (staged("x(i, k) = 1;", "t(i, k) = x(i, k);", "x(i, k) = t(i+1, k);"), "which stage 1 writes only inside"),
         (staged("x(i, k) = 1;"), "no stage uses the temporary 't'"),

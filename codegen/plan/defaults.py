@@ -117,7 +117,7 @@ def default_march(problem: Problem, settings: Settings, points: dict[str, int]) 
 
 
 def mesh_choice(problem: Problem, settings: Settings) -> Choice | None:
-    """A thread marches through the levels with its rows of the tables in registers, a few bytes of each array at a time."""
+    """A thread marches through the levels with its rows of the tables in registers."""
     loop, work = problem.levels, problem.facts.work
     if not loop or work is None or settings.places or settings.mapped:
         return None

@@ -26,12 +26,14 @@ class Resources:
 
 def compile_resources(library: Library, files: dict[str, str], spec_path: Path, arch: Arch) -> dict[str, Resources]:
     program, variable = compiler(arch.vendor.name)
-    failure = f"{spec_path}: {program} cannot compile this for {arch.name}; mend what it names, or if it lacks that architecture, set {variable}"
+    failure = f"{spec_path}: {program} cannot compile this for {arch.name}; mend what it names"
     with TemporaryDirectory() as folder:
         output.write(Path(folder), library.spec.name, files)
         settings = f"BACKEND={arch.vendor.name}", f"ARCH={arch.name}"
         include = include_folder(library, spec_path)
-        log = make(Path(folder), "resources", *settings, include=include, failure=f"{failure} to a newer compiler")
+        log = make(
+            Path(folder), "resources", *settings, include=include, failure=f"{failure}, or set {variable} to another"
+        )
     return read_resources(log, arch)
 
 

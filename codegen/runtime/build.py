@@ -48,7 +48,7 @@ def make(folder: Path, *arguments: str, include: Path | None = None, failure: st
 
 def _preprocessor_flags() -> str:
     """A build runs in a folder of its own, but the user's `-Iinclude` means one here."""
-    here = shlex.quote(os.getcwd()).replace("$", "$$")
+    here = shlex.quote(str(Path.cwd())).replace("$", "$$")
     return re.sub(r"(?<!\S)-I\s*(?=[\w.])", lambda _: f"-I{here}/", os.environ.get("CPPFLAGS", ""))
 
 

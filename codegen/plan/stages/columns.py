@@ -116,7 +116,7 @@ def plan_columns(group: Group, loop: str, problem: Problem, settings: Settings, 
     local = _local_temps(group, loop) if on_chip else []
     kept = _kept_inputs(group, problem, settings) if local else {}
     for name in set(settings.staging) - kept.keys():
-        cause = f"'{name}' is no input that several sweeps read at their own points, beside a temporary on the chip"
+        cause = f"'{name}' is no input that several sweeps read at the same points, beside a temporary on the chip"
         raise settings.refuse("staging", cause, "leave it out", name)
     walks, seen = [], set[str]()
     for walk in plain_columns(group, loop).walks:
@@ -182,7 +182,7 @@ def _local_temps(group: Group, loop: str) -> list[Temporary]:
         within = group.copied or all(read.offsets.get(one) == 0 for read in reads for one in temp.loops if one != loop)
         return within and all(part in parts and temp.name not in part.facts.unexplained for part in users)
 
-    return [temp for temp in program.kernel.temps if temp.name in stored and local(temp)]
+    return [temp for temp in program.kernel.temps if temp.name in stored - set(program.zeroed) and local(temp)]
 
 
 def _only_passes(name: str, walks: list[Walk]) -> bool:

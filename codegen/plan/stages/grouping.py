@@ -97,7 +97,11 @@ def _with_copies(program: Program) -> Group:
     copies = Copies(along.pop(), enclosing(writers))
     reads = [read for part in parts for read in part.reads]
     proved = all(not part.facts.unexplained & part.temps.keys() for part in parts)
-    if not proved or any(read.offsets.keys() | {copies.loop} != set(read.temp.loops) for read in reads):
+    if (
+        program.zeroed
+        or not proved
+        or any(read.offsets.keys() | {copies.loop} != set(read.temp.loops) for read in reads)
+    ):
         raise Unfusable
     cuts = [leg.parts for leg, _ in _legs(program, copies)]
     legs = [plan_leg(program, cut, copies=copies) for cut in reversed(cuts)][::-1]

@@ -55,10 +55,13 @@ def _check_order(part: Part, read: Read, written_earlier: bool, written_here: bo
 def check_halos(parts: Sequence[Part]) -> None:
     for number, part in enumerate(parts):
         for read in part.reads:
-            sources = parts[: number + bool(part.sweep)]
-            _check_sweep_ends(part, read, [one for one in sources if read.temp.name in one.written])
+            name = read.temp.name
+            writers = [one for one in parts[: number + bool(part.sweep)] if name in one.written]
+            _check_sweep_ends(part, read, [*writers[:1], *(one for one in writers if name in one.overwritten)])
         for writer in parts[: number + 1] if part.widened else ():
-            covered = writer.loops == part.loops and writer.own.holds(enclosing(part.zones))
+            reach, shared = enclosing(part.zones), set(writer.loops) & set(part.loops)
+            ends = [(writer.own.along(loop), reach.along(loop)) for loop in shared]
+            covered = writer is not part and all(first <= low and high <= last for (first, last), (low, high) in ends)
             for name in sorted(writer.outputs & part.consulted) if not covered else ():
                 cause = f"also runs outside its range, for its temporaries, and there reads '{name}'"
                 remedy = "pass that value on in a temporary, or widen the writer with 'extend'"

@@ -45,6 +45,17 @@ class Program:
     def extent(self, temp: str) -> Zone:
         return enclosing([zone for part in self.writers(temp) for zone in part.zones])
 
+    @cached_property
+    def zeroed(self) -> list[str]:
+        """The temporaries with elements that may be read before any stage has run there. Those are 0."""
+        found = []
+        for name in self.temps:
+            first, writers = self.writers(name)[0], self.writers(name)
+            blind = any(read.temp.name == name and not read.fixed for read in first.reads)
+            if blind or (writers[1:] and not enclosing(first.zones).holds(self.extent(name))):
+                found.append(name)
+        return found
+
     @property
     def same_loops(self) -> bool:
         return all(len(part.loops) == len(self.kernel.loops) for part in self.parts)
@@ -141,5 +152,8 @@ def _with_zones(parts: list[Part]) -> list[Part]:
                 for region in read.access.flow.at_most
                 if read.temp is temp and (narrowed := zone.narrowed(region))
             ]
-            wanted[name] = list(union([*wanted.get(name, ()), *reached]))
+            reached += wanted.get(name, ())
+            if any(read.temp is temp and not read.fixed for read in part.reads):  # anywhere in its writers' ranges
+                reached = [enclosing([*reached, *(one.own for one in parts if name in one.written)])]
+            wanted[name] = list(union(reached))
     return done

@@ -38,6 +38,7 @@ class Planes:
     newest: Box
     by_rows: tuple[Handover, ...]
     by_lanes: tuple[Handover, ...]
+    held: int  # the cells that it keeps from one turn to the next
 
 
 @dataclass(frozen=True)
@@ -164,8 +165,7 @@ def _lay_out(
     for field in pipeline.fields:
         size = problem.size(field.array.name)
         planes[field.name], slot = _planes(pipeline, field, points, size, slot)
-        ages = -planes[field.name].extent[field.loops.index(pipeline.axes.march)][0] + (field in pipeline.inputs)
-        registers += ages * _volume(planes[field.name].newest) * math.ceil(size / 4)
+        registers += planes[field.name].held * math.ceil(size / 4)
     threads = math.prod(block.values()) if pipeline.axes.rows else settings.any_block or settings.threads(_THREADS)
     march, prefetch = (settings.march or {}).get(pipeline.axes.march), settings.prefetch
     return Strips(
@@ -216,6 +216,8 @@ def _planes(pipeline: Pipeline, field: Field, points: dict[str, int], size: int,
                 for one in merge(box(plane | {axes.lead: beside(axes.lead, far)} | row) for row in rows)
             ]
     extent = {loop: (furthest(loop, -1), points[loop] + furthest(loop, 1)) for loop in axes.across}
-    return Planes(
-        field, box(extent | {axes.march: (furthest(axes.march, -1), 1)}), box({}), tuple(by_rows), tuple(by_lanes)
-    ), slot
+    oldest = min((by[axes.march] for by in reads if any(by[loop] for loop in axes.across)), default=0)
+    held = (field in pipeline.inputs) - furthest(axes.march, -1)
+    held = held * _volume(box({})) + (shared - oldest) * sum(_volume(one.cells) for one in (*by_rows, *by_lanes))
+    whole = box(extent | {axes.march: (furthest(axes.march, -1), 1)})
+    return Planes(field, whole, box({}), tuple(by_rows), tuple(by_lanes), held), slot

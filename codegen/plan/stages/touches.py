@@ -1,5 +1,6 @@
 """What one stage does to arrays and temporaries, whatever the others do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ from codegen.analysis.access import Access, BodyFacts
 from codegen.analysis.body import Surroundings, analyse
 from codegen.analysis.guesses import guess_accesses, only_stored
 from codegen.analysis.source import Source
+from codegen.analysis.syntax import parts, text
 from codegen.errors import SpecError
 from codegen.plan.bodies import Body, plan_body
 from codegen.plan.stages.zones import Offsets, Zone
@@ -122,15 +124,22 @@ def components(temp: Temporary, access: Access, *, surely: bool = False) -> rang
 
 def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings) -> Part:
     stage = kernel.stages[number - 1]
-    words = words_of(stage).union(*(one.words for one in around.preludes if one.macros))
+    words = words_of(stage).union(*(one.words for one in around.preludes if one.macros.keys() & source.words))
     temps = {temp.name: temp for temp in kernel.temps if temp.name in words}
     args = (*(arg for arg in kernel.args if arg is not STEPS), *(temp.array for temp in temps.values()))
     facts = analyse(replace(kernel, args=args, body=stage.body), source, around, stage)
     own = replace(kernel, args=tuple(arg for arg in args if arg.name in facts.mentioned), body=stage.body)
     named = [array for array in own.arrays if array.name in facts.unexplained & words]
     guessed = [one for array in named for one in guess_accesses([*around.preludes, source], array, stage.loops)]
-    accesses = [_settled(one, temps.get(one.array), stage) for one in (*facts.accesses, *guessed)]
-    consulted = {one.array for one in accesses if one.reads and not only_stored(source, one.array)}
+    accesses = _settled([*facts.accesses, *guessed], temps, kernel.stages[:number])
+    outputs = {arg.name for arg in kernel.args if arg.intent == "out"}
+    read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in outputs)}
+    consulted = {name for name in read if not only_stored(source, name)}
+    for node in source.all("field_expression"):
+        if (name := text(parts(node)[0])) in temps and name not in source.declared:
+            raise SpecError(
+                source.place_of(node), f"the temporary '{name}' has no range to ask for", "use the loops' ends"
+            )
     return Part(
         number=number,
         stage=stage,
@@ -142,11 +151,20 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
     )
 
 
-def _settled(access: Access, temp: Temporary | None, stage: Stage) -> Access:
-    """A stage writes a temporary at its own point alone, so a reference to another's element only reads."""
-    if temp and access.doubtful and (stage.loops != temp.loops or any(offsets_of(temp.loops, access).values())):
-        return replace(access, writes=False)
-    return access
+def _settled(accesses: list[Access], temps: dict[str, Temporary], stages: Sequence[Stage]) -> list[Access]:
+    """The last of `stages` has these accesses. A reference only reads if a write through it would race."""
+    stage, shared = stages[-1], set()
+    for name, temp in temps.items():
+        offsets = (offsets_of(temp.loops, one).items() for one in accesses if one.array == name)
+        beside = any(by and not (stage.sweep and stage.sweep.loop == loop) for own in offsets for loop, by in own)
+        if any(name in words_of(one) for one in stages[:-1]) and (beside or stage.loops != temp.loops):
+            shared.add(name)
+
+    def only_reads(access: Access) -> bool:
+        temp = temps.get(access.array)
+        return bool(temp and access.doubtful and (temp.name in shared or any(offsets_of(temp.loops, access).values())))
+
+    return [replace(one, writes=False) if only_reads(one) else one for one in accesses]
 
 
 def _in_halves(accesses: list[Access]) -> list[Access]:
