@@ -32,7 +32,7 @@ def test_fortran(callers):
     main = fortran_program(callers, "callers", PROGRAMS / "from_fortran.f90")
     assert run(main).stdout == "ok\n"
     for mistake, message in {
-        "refused": "callers_laplace_f64: lap(i, j) reaches index 0",
+        "refused": "callers_laplace_f64: u(i-1..i+1, j) reaches index -1",
         "loops": "callers_laplace_f64: the box must have 2 loops",
         "bounds": "callers_box: give a lower and an upper bound for each loop",
         "shape": "callers_f64_1d_t: give one extent for each axis",

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from random_stages import HALO, TYPES, Program
-from support import aligned, strided, write_spec
+from support import aligned, emitted, run, strided, write_spec
 
 from codegen import Ghosted, SpecError
 from codegen.plan.library import plan_library
@@ -79,3 +79,14 @@ def test_stages_equal_numpy(machine, tmp_path, kind, seed):
             too_tall = trial < 3 and re.fullmatch("unfused_.*", library.last_variant()) and any(swept)
             assert re.search(wanted, library.last_variant()) or too_tall, program.toml()
     print(dict(ran))  # pytest -rP shows it
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", SCHEDULES)
+def test_compute_sanitizer_finds_nothing(tmp_path, kind):
+    rng = random.Random(kind)
+    emitted(tmp_path, "".join(draw(rng, f"k{number}", kind, tmp_path).toml() for number in range(PROGRAMS)))
+    run("make", "-s", "build/cuda/spec_test", "BACKEND=cuda", cwd=tmp_path)
+    for tool in ("memcheck", "racecheck"):
+        output = run("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", tmp_path / "build/cuda/spec_test")
+        assert re.search(r"^[1-9] passed, 0 failed", output.stdout, re.MULTILINE)

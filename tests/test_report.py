@@ -78,7 +78,8 @@ def test_what_stops_a_report_is_named(tmp_path, options, env, message):
     ("body", "schedule", "verdict"),
     [
         ("b(i, j) = a(i + 1, j);", "", "coalesced"),
-        ("b(i, j) = a(j, i);", "", "strided"),
+        ("b(i, j) = a(j, i);", "", "coalesced"),
+        ("b(i, j) = a(j, i);", "block = 128", "strided"),
         ("b(i, j) = a(2 * i, j);", "", "strided"),
         ("b(i, j) = a(0, j);", "", "broadcast"),
         ("b(i, j) = a(int(b(i, j)), j);", "", "unknown"),
@@ -95,7 +96,7 @@ def test_what_stops_a_report_is_named(tmp_path, options, env, message):
 def test_coalescing(tmp_path, body, schedule, verdict):
     text = kernel(body, {"a": "in float[:,:]", "b": "inout float[:,:]"}, "ij", f"[kernels.k.schedule]\n{schedule}")
     (plan,) = generate(write_spec(tmp_path, text))[0].kernels
-    assert coalescing(plan, plan.entries[0].variants["cuda"][0])["a"] == verdict
+    assert coalescing(plan.entries[0].problem, plan.entries[0].variants["cuda"][0])["a"] == verdict
 
 
 def test_occupancy_equals_nvidias_calculator(tmp_path):

@@ -79,7 +79,7 @@ FAULTS = [
     (scheduled("vector_bytes = 16\nloop_block.i = 3"), "6: k cannot use accesses of 16 bytes with 3"),
     (scheduled("vector_bytes = 16", body="a(2 * i) = 1;"), "6: k cannot use accesses of 16 bytes: no array is proved"),
     (scheduled("block_order = ['i']", "ij"), "6: block_order does not name each loop once"),
-    (scheduled("block.j = 4\npanel.j = 6", "ij"), "7: the panel of 6 points along 'j' is no multiple of the 4"),
+    (scheduled("block.j = 4\npanel.j = 6\nloop_block = {}", "ij"), "7: the panel of 6 points along 'j' is no multiple of the 4"),
     (scheduled("block = 'atuo'"), "6: kernels.k.schedule.block cannot be 'atuo'; give a table, such as { name = value }, or a whole number, or 'auto'"),
     (scheduled("block.i = [8, 0]"), "6: kernels.k.schedule.block.i.1 cannot be 0; give a number of at least 1"),
     (scheduled("block = 'auto'\nlaunch_bounds.min_blocks_per_sm = 2"), "7: min_blocks_per_sm needs a largest block"),
