@@ -10,7 +10,8 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from codegen.errors import SpecError, suggest
-from codegen.plan.library import Entry, Library
+from codegen.plan.kernels import Entry
+from codegen.plan.library import Library
 from codegen.plan.mapping import Mapping
 from codegen.plan.variant import Variant
 from codegen.spec.model import Code

@@ -324,6 +324,17 @@ def test_time_steps_that_no_pass_can_share(machine):
             machine.call(library.k, [(1, 51)], *arguments)
 
 
+@pytest.mark.gpu
+def test_time_steps_past_two_billion_elements(gpu):
+    import cupy
+
+    u, after = (cupy.zeros((2**16, 2**15 + 40), cupy.float32, order="F") for _ in range(2))
+    u[5, -5] = 1
+    box = [(1, 2**16 - 1), (2**15, 2**15 + 39)]
+    example(gpu, "time_steps").heat2d(box, u=u, next=after, centre=0, side=1, steps=2)
+    assert (after[5, -5], after[6, -4], after[5, -7]) == (4, 2, 1)
+
+
 def test_scratch_memory_that_cannot_be_had(machine):
     stages = "t(i, k) = i;", "if (i + k == 0) x(0, 0) = t(i, k);"
     library, x = machine.load(staged(*stages, args={"x": OUT}, extra="schedule.fusion = false")), poisoned(1, 1)

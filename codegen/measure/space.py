@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import product, zip_longest
 from typing import Any
 
-from codegen.plan.library import Entry, KernelPlan
+from codegen.plan.kernels import Entry, KernelPlan
 from codegen.plan.staging import stageable
 from codegen.targets import CUDA, REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES, Arch
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from codegen.measure.space import Candidate, Space, interleaved
-from codegen.plan.library import Entry, KernelPlan
+from codegen.plan.kernels import Entry, KernelPlan
 from codegen.plan.stages.columns import Columns
 from codegen.plan.stages.pipeline import Axes, plan_pipeline
 from codegen.plan.stages.touches import Unfusable

@@ -1,161 +1,20 @@
 """The plan of a whole library: all that the templates are given."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
-from codegen.analysis.access import BodyFacts
-from codegen.analysis.barriers import check_barriers
-from codegen.analysis.body import Surroundings, analyse
-from codegen.analysis.poly import Poly
-from codegen.analysis.sizes import Sizes
+from codegen.analysis.body import Surroundings
 from codegen.analysis.source import Source
-from codegen.errors import Place, SpecError
-from codegen.plan.bodies import Body, plan_body
-from codegen.plan.chains import plan_chains
-from codegen.plan.checks import Check, plan_checks
-from codegen.plan.footprint import Footprint, find_footprints
-from codegen.plan.mapping import Mapping
-from codegen.plan.problem import Problem
-from codegen.plan.settings import Settings, settings_for
+from codegen.errors import Place
+from codegen.plan.kernels import KernelPlan, Prelude, plan_kernel, plan_prelude
 from codegen.plan.stages.columns import Columns
-from codegen.plan.stages.grouping import unfused
 from codegen.plan.stages.launches import Launch
-from codegen.plan.stages.legs import Leg
-from codegen.plan.stages.program import Program, plan_program
-from codegen.plan.stages.routes import Route, Router
+from codegen.plan.stages.routes import Route
 from codegen.plan.stages.strips import Strips
-from codegen.plan.team import Shared, inner_loops, plan_shared
 from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
 from codegen.spec.dtypes import DType, dtype_named
-from codegen.spec.model import Arg, Code, Constant, Instance, Kernel, Spec
-from codegen.targets import MAX_PARAMETER_BYTES, VENDORS, Arch
-
-_FIXED_PARAMETER_BYTES = 600  # the grid and the box, at their largest
-
-
-@dataclass(frozen=True)
-class Prelude:
-    code: Code
-    includes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One C function."""
-
-    problem: Problem
-    variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
-    shared: tuple[Shared, ...] = ()
-    routes: dict[str, tuple[Route, ...]] = field(default_factory=dict)  # with stages, whose launches have the variants
-
-    @property
-    def instance(self) -> Instance:
-        return self.problem.instance
-
-    @property
-    def order(self) -> tuple[str, ...]:
-        return self.problem.order
-
-    @property
-    def skew(self) -> dict[str, int]:
-        """Of the first variant that has one."""
-        return next((one.skew.remainders for own in self.variants.values() for one in own if one.skew.remainders), {})
-
-    def variants_on(self, arch: Arch) -> list[Variant]:
-        """The architecture's own, or else those for its vendor's other devices."""
-        variants = self.variants[arch.vendor.name]
-        return [one for one in variants if one.arch == arch.name] or [one for one in variants if one.arch is None]
-
-    @property
-    def most_steps(self) -> int:
-        """In one pass, on any device."""
-        return max(route.steps for routes in self.routes.values() for route in routes)
-
-    def routes_on(self, arch: Arch) -> list[Route]:
-        """Up to the first that takes any call, less those that an earlier one leaves nothing to."""
-        found: list[Route] = []
-        for route in (one for one in self.routes[arch.vendor.name] if one.arch in (arch.name, None)):
-            covering = [one for one in found if not one.max_points]
-            if all(one.fast for one in covering) and not (covering and route.fast):
-                found.append(route)
-        return found
-
-    def tiles(self, vendor: str, loop: str) -> list[Poly | None]:
-        """The sizes that a team's tiles have along a loop, on any of a vendor's devices."""
-        nests = [variant.nest for variant in self.variants[vendor]]
-        return list(dict.fromkeys(nest.tiles.get(loop) for nest in nests if isinstance(nest, Mapping)))
-
-
-@dataclass(frozen=True)
-class KernelPlan:
-    kernel: Kernel
-    facts: BodyFacts
-    footprints: dict[str, Footprint]
-    prelude: Prelude | None
-    checks: tuple[Check, ...]
-    entries: tuple[Entry, ...]
-    typed_constants: tuple[Constant, ...]  # of one of its `types`, and so declared inside the body
-    bodies: tuple[Body, ...]  # one for each stage
-    program: Program | None = None
-
-    @property
-    def body(self) -> Body:
-        return self.bodies[0]
-
-    def body_of(self, entry: Entry, variant: Variant, code: Code | None = None) -> Body:
-        """A template gives each variant its own."""
-        return replace(self.body, name=f"{entry.instance.name}_{variant.label}", code=code or self.body.code)
-
-    @cached_property
-    def plain_legs(self) -> list[Leg]:
-        return [leg for group in unfused(self.program) for leg in group.legs] if self.program else []
-
-    @property
-    def sees_schedule(self) -> bool:
-        """Whether the body cannot run in a plain loop."""
-        return any(one.kind in ("team", "tile", "size", "local", "context") for one in self.body.parameters)
-
-    @property
-    def sized_by_arguments(self) -> bool:
-        """Whether a scalar may decide the size of a tile, a block or a shared array."""
-        mapped = any(one.mapped for variants in self.entries[0].variants.values() for one in variants)
-        return mapped and any(not arg.in_memory for arg in self.kernel.args)
-
-    @property
-    def unchecked(self) -> list[str]:
-        """The arrays with accesses that the launcher cannot check."""
-        return [array.name for array in self.kernel.arrays if array.rank and not self.facts.proved(array.name)]
-
-    @property
-    def overloaded(self) -> bool:
-        """Whether C++ can tell the entry points apart by their pointers."""
-        pointers = {tuple(entry.instance.dtypes[a.name] for a in self.kernel.arrays) for entry in self.entries}
-        return bool(self.kernel.type_names) and len(pointers) == len(self.entries)
-
-    def as_computed(self, constant: Constant) -> Constant:
-        """A 16-bit float cannot be a C++ constant, so one of such a type is the float that it computes as."""
-        short = any(entry.instance.types[constant.type].short_float for entry in self.entries)
-        return replace(constant, type=f"decltype(+{constant.type}{{}})") if short else constant
-
-    def private(self, array: Arg) -> bool:
-        if self.program:
-            return self.program.private(array)
-        return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
-
-    @property
-    def any_order(self) -> bool:
-        return not self.sees_schedule and all(self.private(array) for array in self.kernel.arrays if array.writable)
-
-    def axis_loops(self, array: Arg, entry: Entry) -> list[tuple[int, bool, int]]:
-        """For the self-test: the loop that each axis likely follows, or -1; whether it surely does; and its skew."""
-        loops = self.kernel.loops
-        axes = [(axis if array.rank == len(loops) else -1, False) for axis in range(array.rank)]
-        for access in self.facts.of(array.name)[:1]:
-            for axis, index in enumerate(access.indices[: array.rank]):
-                if index:
-                    axes[axis] = (loops.index(index.steps[0][0]), True) if index.steps else (-1, False)
-        return [(n, surely, entry.skew.get(loops[n], 0) if n >= 0 else 0) for n, surely in axes or [(-1, False)]]
+from codegen.spec.model import Code, Spec
 
 
 @dataclass(frozen=True)
@@ -272,72 +131,13 @@ def plan_library(spec: Spec) -> Library:
         own = Source.of_prelude(kernel.prelude) if kernel.prelude else None
         bodies = [Source.of_body(body) for body in kernel.bodies]
         sources += [own, *bodies] if own else bodies
-        kernels.append(_plan_kernel(spec, kernel, bodies, own, Surroundings(kernel.constants, own, outer)))
+        kernels.append(plan_kernel(spec, kernel, bodies, own, Surroundings(kernel.constants, own, outer)))
     return Library(
         spec,
-        _prelude(shared),
+        plan_prelude(shared),
         tuple(kernels),
         tuple(map(plan_transfer, spec.transfers)),
         words=frozenset().union(*(source.words for source in sources)),
         macros=tuple(dict.fromkeys(name for source in sources for name in source.macros)),
         foreign=any(source.foreign for source in sources),
     )
-
-
-def _prelude(source: Source | None) -> Prelude | None:
-    if source is None:
-        return None
-    includes, text = source.for_device()
-    return Prelude(Code(text, source.code.place, source.code.label), tuple(includes))
-
-
-def _plan_kernel(
-    spec: Spec, kernel: Kernel, bodies: list[Source], prelude: Source | None, around: Surroundings
-) -> KernelPlan:
-    program = plan_program(kernel, bodies, around) if kernel.stages else None
-    facts, sizes = program.facts if program else analyse(kernel, bodies[0], around), Sizes(kernel, around)
-    _check_parameters(kernel)
-    footprints = find_footprints(kernel, facts)
-    targets = [settings for vendor in VENDORS.values() for settings in settings_for(kernel, vendor, sizes)]
-    problems = [Problem(kernel, one, facts, footprints) for one in kernel.instances]
-    visible = {constant.name: constant for constant in (*spec.constants, *kernel.constants)}
-    typed = tuple(constant for constant in visible.values() if constant.type in kernel.type_names)
-    plan = partial(KernelPlan, kernel, facts, footprints, _prelude(prelude))
-    if program:
-        router = Router(program)
-        entries = tuple(_routed_entry(problem, router.routes(problem, targets, sizes)) for problem in problems)
-        return plan((), entries, typed, tuple(part.body for part in program.parts), program)
-    for settings in targets:
-        _check_tile_names(kernel, facts, settings)
-    entries = tuple(_plan_entry(problem, targets, sizes) for problem in problems)
-    nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
-    for inner in () if kernel.templated else dict.fromkeys(map(inner_loops, nests)):
-        check_barriers(bodies[0], around.preludes, {loop.name: loop for loop in inner})
-    body = plan_body(f"{kernel.name}_body", kernel, facts, kernel.loops)
-    return plan(plan_checks(kernel, facts), entries, typed, (body,))
-
-
-def _check_parameters(kernel: Kernel) -> None:
-    args = (*kernel.args, *(temp.array for temp in kernel.temps))
-    size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in args)
-    if size > MAX_PARAMETER_BYTES:
-        cause = f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
-        raise SpecError(kernel.place, cause, "join arrays along a component axis, or split the kernel")
-
-
-def _routed_entry(problem: Problem, routes: dict[str, tuple[Route, ...]]) -> Entry:
-    launches = {vendor: [launch for route in own for launch in route.launches] for vendor, own in routes.items()}
-    variants = {vendor: tuple(one for launch in own for one in launch.variants) for vendor, own in launches.items()}
-    return Entry(problem, variants, routes=routes)
-
-
-def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> None:
-    for loop in kernel.tiled:
-        if loop not in settings.tile and (names := sorted(kernel.tile_names(loop).keys() & facts.mentioned)):
-            cause = f"the body uses {names[0]}, but '{loop}' has no tile on {settings.target}"
-            raise settings.refuse("tile", cause, "give it one for every target")
-
-
-def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entry:
-    shared = plan_shared(problem.kernel, problem.instance, problem.facts, sizes)
-    return Entry(problem, plan_chains(problem, targets, sizes), shared)

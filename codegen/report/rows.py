@@ -10,7 +10,8 @@ from typing import Any
 
 from codegen.errors import CodegenError, suggest
 from codegen.pipeline import Revision, generate
-from codegen.plan.library import Entry, Library
+from codegen.plan.kernels import Entry
+from codegen.plan.library import Library
 from codegen.plan.mapping import SLOTS, Count, Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.stages.columns import Columns

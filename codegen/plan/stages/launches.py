@@ -87,9 +87,8 @@ def strips_launch(name: str, program: Program, strips: Strips, problem: Problem,
         f"{strips.efficiency:.0%} of the points that a strip computes are its own",
     )
     bounds = plan_bounds(settings, strips.threads)
-    variant = replace(
-        _bare("strips", problem, settings), name=f"{name}_strips", arch=None, nest=nest, bounds=bounds, reasons=reasons
-    )
+    variant = replace(_bare("strips", problem, settings), name=f"{name}_strips", nest=nest, bounds=bounds)
+    variant = replace(variant, arch=None, reasons=reasons, narrow=())
     return Launch(name, problem, strips.pipeline.zone, {}, (variant,), {variant.name: strips})
 
 
