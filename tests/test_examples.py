@@ -23,7 +23,7 @@ def passes(result):
 
 
 @each_example
-@pytest.mark.parametrize("settings", ["SOURCE=cu WARP=32 SANITIZE=1 CXXFLAGS=-O0", "SOURCE=hip WARP=64"])
+@pytest.mark.parametrize("settings", ["SOURCE=cu WARP=32 SANITIZE=1 CXXFLAGS=-O0", "SOURCE=hip WARP=64 CXXFLAGS=-O0"])
 def test_self_test_on_the_host(folder, settings):
     result = run("make", "-s", "test", "BACKEND=host", *settings.split(), cwd=folder)
     assert passes(result)

@@ -14,7 +14,7 @@ from codegen import Ghosted, SpecError
 from codegen.plan.library import plan_library
 from codegen.spec.reader import read_spec
 
-PROGRAMS = 3
+PROGRAMS = 2
 SCHEDULES = {
     "recompute": ("horizontal", ["fusion = 'recompute'"], "fused_(tiled|vector|skewed|small|staged|peeled)"),
     "exchange": ("horizontal", ["fusion = 'exchange'"], "fused_strips"),

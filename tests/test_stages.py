@@ -15,6 +15,12 @@ IN, OUT = "in double[:,:]", "out double[:,:]"
 FORMS = {"": "fused_", "schedule.fusion = 'exchange'": "fused_strips", "schedule.fusion = false": "unfused_"}
 
 
+@pytest.fixture(params=["host", pytest.param("gpu", marks=pytest.mark.gpu)])
+def machine(request):
+    """The random programs and the examples cover the other warp width."""
+    return request.getfixturevalue(request.param)
+
+
 def staged(*stages, args=None, loops="ik", extra="", temps="t = 'double'", name="k"):
     """A stage is its body, or its keys and its body."""
     pairs = ", ".join(f"{key} = '{value}'" for key, value in (args or {"a": IN, "x": OUT}).items())
@@ -278,7 +284,7 @@ def test_time_steps_on_a_box_that_is_empty_along_one_loop(machine):
     assert np.isnan(x).all()
 
 
-HEAT = (ROOT / "examples" / "time_steps.toml").read_text().replace('["float", "double"]', '["float"]')
+HEAT = (ROOT / "examples" / "time_steps.toml").read_text()
 
 
 @pytest.mark.parametrize(("name", "sizes"), [("heat2d", (130, 41)), ("heat3d", (61, 30, 9))])
