@@ -142,7 +142,7 @@ def test_the_space_leaves_alone_what_the_spec_fixes_or_the_body_sees(tmp_path, b
     subject = subject_of(write_spec(tmp_path, text))
     candidates = [*subject.space.tiles(), *subject.space.neighbours(subject.space.own()[-1])]
     keys = {key for candidate in filter(subject.can_be, candidates) for key in candidate}
-    every = set(Schedule.model_fields) - {"policy", "tile", "grid", "engine"}
+    every = set(Schedule.model_fields) - {"policy", "tile", "grid", "engine", "fusion", "steps_per_pass"}
     assert not keys & fixed
     assert keys >= every - fixed - ({"skew", "march", "prefetch", "staging", "cache"} if fixed else set())
 

@@ -60,7 +60,7 @@ class Subject:
         schedule = Schedule.model_validate(kernel.given_schedule(self.arch) | candidate)
         table = ScheduleTable(schedule, Cursor(kernel.place.file, {}, kernel.place.line))
         instance = replace(self.job.instance, name=name)
-        schedules = {self.arch.vendor.name: table}
+        schedules = {"" if kernel.templated else self.arch.vendor.name: table}
         # With `types`, a kernel's own name is an overload beside that of its entry point.
         return replace(kernel, name=f"any_{name}", instances=(instance,), schedules=schedules, tuned={})
 
