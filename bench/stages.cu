@@ -1,11 +1,11 @@
 // The workloads with stages in plain CUDA: one thread for each point or column, fused by hand where that is simple.
 #include <cstdint>
 
-namespace {
-
 struct Size {
   int i, j, k;
 };
+
+namespace {
 
 struct Point {
   int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y * blockDim.y + threadIdx.y, k = blockIdx.z * blockDim.z + threadIdx.z;

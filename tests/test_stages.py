@@ -418,3 +418,13 @@ def test_tuned_stages_run_on_their_architecture_and_size(tmp_path):
             library.k(box_of(size, size), a=a, x=x)
             assert library.last_variant().startswith(variant)
             assert (x == 2 * a[1:, :-1] - 2 * a[:-1, 1:]).all()
+
+
+@pytest.mark.parametrize(("factor", "passes"), [("1.000001f", True), ("1.01f", False)])
+def test_the_self_test_tells_magnified_rounding_from_a_fault(tmp_path, factor, passes):
+    drift = f"(sizeof(a_accessor) == sizeof(void*) ? 1 : {factor})"  # only the reference's accessors are so small
+    body = f"x(i, k) = {drift} / (b(i, k) - a(i, k) * (k > k_begin ? x(i, k-1) : 0));"
+    args = {"a": "in float[:,:]", "b": "in float[:,:]", "x": "out float[:,:]"}
+    emitted(tmp_path, staged(("sweep = 'k'", body), args=args, temps=""))
+    printed = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, ok=passes).stdout
+    assert ("1 passed, 0 failed" if passes else "differs from its reference in x") in printed

@@ -139,6 +139,10 @@ class KernelPlan:
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
 
     @property
+    def sweeps(self) -> bool:
+        return any(stage.sweep for stage in self.kernel.stages)
+
+    @property
     def any_order(self) -> bool:
         return not self.sees_schedule and all(self.private(array) for array in self.kernel.arrays if array.writable)
 
