@@ -65,7 +65,7 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
     if sharing:
         limit = max(_POINTS, 2 * along_lead)
     else:  # more points only keep more loads in flight, which a long vector does already
-        limit = 1 if along_lead > 2 else _POINTS_WITHOUT_REUSE // (2 if problem.short_rows else 1)
+        limit = _POINTS_WITHOUT_REUSE if along_lead <= 2 and not problem.short_rows else 1
     limit = min(limit, _WORK // max(problem.facts.work, 1))
     budget = (
         register_budget(settings) * 3 // 4 if skew else register_budget(settings)
