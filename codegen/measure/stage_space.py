@@ -50,8 +50,9 @@ class StageSpace(Space):
 
     def _strips(self) -> Iterator[Candidate]:
         axes, feeds = self.axes, self.program.kernel.feeds
-        for steps in (_STEPS if feeds else _STEPS[:1]) if axes else ():
-            assert axes
+        if not axes:
+            return
+        for steps in _STEPS if feeds else _STEPS[:1]:
             common = {"fusion": "exchange"} | ({"steps_per_pass": steps} if feeds else {})
             if axes.rows:
                 for along, (points, rows) in product((4, 2), _STRIP_ROWS):

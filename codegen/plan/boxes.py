@@ -1,5 +1,6 @@
 """Covers a set of small integer boxes with fewer of them."""
 
+import math
 from collections.abc import Iterable
 
 Interval = tuple[int, int]  # half open
@@ -24,3 +25,7 @@ def merge(boxes: Iterable[Box]) -> list[Box]:
 
 def hull(boxes: Iterable[Box]) -> Box:
     return tuple((min(s[0] for s in spans), max(s[1] for s in spans)) for spans in zip(*boxes, strict=True))
+
+
+def volume(box: Box) -> int:
+    return math.prod(end - begin for begin, end in box)

@@ -1,7 +1,7 @@
 """The plan of one kernel, and of each of its entry points."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 from codegen.analysis.access import BodyFacts
 from codegen.analysis.barriers import check_barriers
@@ -17,7 +17,6 @@ from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings, settings_for
-from codegen.plan.stages.grouping import unfused
 from codegen.plan.stages.legs import Leg
 from codegen.plan.stages.program import Program, plan_program
 from codegen.plan.stages.routes import Route, Router
@@ -93,6 +92,7 @@ class KernelPlan:
     typed_constants: tuple[Constant, ...]  # of one of its `types`, and so declared inside the body
     bodies: tuple[Body, ...]  # one for each stage
     program: Program | None = None
+    plain_legs: tuple[Leg, ...] = ()  # one for each stage, for the self-test
 
     @property
     def body(self) -> Body:
@@ -101,10 +101,6 @@ class KernelPlan:
     def body_of(self, entry: Entry, variant: Variant, code: Code | None = None) -> Body:
         """A template gives each variant its own."""
         return replace(self.body, name=f"{entry.instance.name}_{variant.label}", code=code or self.body.code)
-
-    @cached_property
-    def plain_legs(self) -> list[Leg]:
-        return [leg for group in unfused(self.program) for leg in group.legs] if self.program else []
 
     @property
     def sees_schedule(self) -> bool:
@@ -179,7 +175,8 @@ def plan_kernel(
     if program:
         router = Router(program)
         entries = tuple(_routed_entry(problem, router.routes(problem, targets, sizes)) for problem in problems)
-        return plan((), entries, typed, tuple(part.body for part in program.parts), program)
+        legs = tuple(leg for group in router.unfused for leg in group.legs)
+        return plan((), entries, typed, tuple(part.body for part in program.parts), program, legs)
     for settings in targets:
         _check_tile_names(kernel, facts, settings)
     entries = tuple(_plan_entry(problem, targets, sizes) for problem in problems)

@@ -96,6 +96,10 @@ class Settings:
         blocks = threads * (self.bounds.min_blocks_per_sm or 1)
         return max(blocks, 128 * (self.bounds.min_waves_per_eu or 1))
 
+    def check_prefetch(self) -> None:
+        if self.prefetch and not self.march:
+            raise self.refuse("prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'")
+
     def check_threads(self, threads: int, key: str = "block", need: str = "the block has") -> None:
         limit = f"a block has at most {MAX_THREADS_PER_BLOCK}"
         if threads > MAX_THREADS_PER_BLOCK:
@@ -172,8 +176,8 @@ def _check(settings: Settings, kernel: Kernel) -> None:
     if len(settings.march or ()) > 1 or max((settings.march or {}).values(), default=0) > MAX_POINTS_PER_THREAD:
         remedy = f"give one loop, and at most {MAX_POINTS_PER_THREAD} points"
         raise settings.refuse("march", "a thread marches along one loop", remedy)
-    if settings.prefetch and not settings.march and not kernel.stages:
-        raise settings.refuse("prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'")
+    if not kernel.stages:
+        settings.check_prefetch()
     for key in (
         ("march", "skew", "vector_bytes", "auto_block", "any_block") if settings.staging and not kernel.stages else ()
     ):

@@ -1,6 +1,5 @@
 """Register tiles: which elements a thread loads and stores, and in how wide pieces."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,7 +7,7 @@ from itertools import product, starmap
 from operator import add
 from typing import Literal
 
-from codegen.plan.boxes import Box, hull, merge
+from codegen.plan.boxes import Box, hull, merge, volume
 from codegen.plan.footprint import Footprint
 
 Cell = tuple[int, ...]
@@ -99,10 +98,6 @@ class Tile:
         return "none" if not self.stores else "touched" if self.footprint.always_written else "changed"
 
 
-def _volume(box: Box) -> int:
-    return math.prod(end - begin for begin, end in box)
-
-
 def _swept(box: Box, footprint: Footprint, points: dict[str, int]) -> Box:
     """What a box of offsets covers as the point moves through the tile."""
     return tuple(
@@ -112,7 +107,7 @@ def _swept(box: Box, footprint: Footprint, points: dict[str, int]) -> Box:
 
 
 def fits(footprint: Footprint, points: dict[str, int]) -> bool:
-    return _volume(_swept(footprint.extent, footprint, points)) <= MAX_TILE_CELLS
+    return volume(_swept(footprint.extent, footprint, points)) <= MAX_TILE_CELLS
 
 
 def cells(boxes: tuple[Box, ...], footprint: Footprint, points: dict[str, int]) -> int:
@@ -141,7 +136,7 @@ def plan_tile(
     kept = {cell for cell in read if march and not written and tuple(map(add, cell, step)) in read}
     loads, carried, stores = pieces(read - kept, False), pieces(kept, False), pieces(written, True)
     every = loads + carried + stores
-    padded = sum(_volume(piece.box) for piece in loads + carried) > len(read)
+    padded = sum(volume(piece.box) for piece in loads + carried) > len(read)
     widest = max(piece.width for piece in every)
     kept_boxes = tuple(piece.box for piece in (pieces(kept, True) if padded else carried))
     return Tile(footprint, hull(p.box for p in every), loads, carried, stores, widest, padded, streamed, kept_boxes)

@@ -74,8 +74,9 @@ def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars:
         for entry in plan.entries:
             if plan.program:
                 yield from _stage_rows(entry, arch, compiled, scalars)
-            for variant in [] if plan.program else entry.variants_on(arch):
-                yield from _builds(entry, entry.problem, variant, arch, compiled, scalars)
+            else:
+                for variant in entry.variants_on(arch):
+                    yield from _builds(entry, entry.problem, variant, arch, compiled, scalars)
     for moving in library.transfers:
         for instance in moving.transfer.instances:
             for mover in moving.movers_on(arch):
@@ -100,8 +101,7 @@ def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given:
             scheme = launch.schemes.get(variant.name)
             shared = scheme.shared_bytes if isinstance(scheme, Strips) else 0
             if isinstance(scheme, Columns):
-                level = sum(launch.problem.size(one.name) * one.strands for one in scheme.shared)
-                shared = level * given.get(scheme.loop, 0) * (variant.nest.threads or 0)
+                shared = scheme.level_bytes(launch.problem) * given.get(scheme.loop, 0) * (variant.nest.threads or 0)
             for row in _builds(entry, launch.problem, variant, arch, compiled, given, shared):
                 when = (*conditions, *(row.runs_when if launch.variants[1:] else ()))
                 yield _in_scheme(replace(row, runs_when=tuple(dict.fromkeys(when))), scheme)
@@ -109,10 +109,7 @@ def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given:
 
 def _in_scheme(row: Row, scheme: Columns | Strips | None) -> Row:
     if isinstance(scheme, Strips):
-        moved = [
-            *scheme.pipeline.inputs,
-            *(link.fields[name] for link in scheme.pipeline.links for name in link.stored),
-        ]
+        moved = [*scheme.pipeline.inputs, *scheme.pipeline.stored]
         accesses = row.accesses | {field.array.name: "coalesced" for field in moved}
         return replace(row, points_per_thread=scheme.points, accesses=accesses, prefetch=scheme.prefetch)
     if isinstance(scheme, Columns):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from codegen.plan.boxes import Box
+from codegen.plan.boxes import Box, volume
 from codegen.plan.defaults import register_budget
 from codegen.plan.footprint import Footprint
 from codegen.plan.problem import Problem
@@ -69,7 +69,7 @@ class Shared:
 
     @property
     def strands(self) -> int:
-        return math.prod(end - begin for begin, end in self.section)
+        return volume(self.section)
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,13 @@ class Columns:
     def on_chip(self) -> set[str]:
         return ({one.name for one in self.shared} - self.inputs) | {temp.name for temp in self.passing}
 
+    def level_bytes(self, problem: Problem) -> int:
+        """Of shared memory, for one level of one thread's column."""
+        return sum(problem.size(one.name) * one.strands for one in self.shared)
+
     def threads(self, problem: Problem) -> int:
         """Small blocks leave the least shared memory unused."""
-        level = sum(problem.instance.dtypes[one.name].size * one.strands for one in self.shared)
+        level = self.level_bytes(problem)
         return _THREADS if not level else 64 if level <= _LIGHT_LEVEL else 32
 
     @property

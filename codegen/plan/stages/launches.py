@@ -64,10 +64,7 @@ def plan_launch(
             schemes["general"] = plain = plain_columns(group, loop)
             variants.append(_sweeping("general", problem, own, plain))
     else:
-        if not settings.march and settings.prefetch:
-            raise settings.refuse(
-                "prefetch", "'prefetch' counts the steps of a march, and there is none", "add 'march'"
-            )
+        settings.check_prefetch()
         if own.staging and (own.march or own.skew or own.vector_bytes or own.auto_block or own.any_block):
             raise settings.refuse("staging", "staging needs a plain tile, and a block by loop", "leave it out")
         variants = plan_chain(problem, own) if fast else [_bare("general", problem, own)]

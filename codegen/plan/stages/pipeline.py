@@ -77,6 +77,10 @@ class Pipeline:
     def fields(self) -> list[Field]:
         return [*self.inputs, *(link.fields[name] for link in self.links for name in link.made)]
 
+    @property
+    def stored(self) -> list[Field]:
+        return [link.fields[name] for link in self.links for name in link.stored]
+
     def halo(self, loop: str) -> tuple[int, int]:
         lost = [link.lost[loop] for link in self.links if link.stored or link.owned]
         return max(low for low, _ in lost), max(high for _, high in lost)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import ClassVar
 
-from codegen.plan.boxes import Box, Interval, merge
+from codegen.plan.boxes import Box, Interval, merge, volume
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.stages.pipeline import Field, Link, Pipeline
@@ -85,8 +85,7 @@ class Strips:
     @property
     def pacer(self) -> Field | None:
         """Whose rows the threads are aligned with."""
-        stored = (link.fields[name] for link in self.pipeline.links for name in link.stored)
-        return next(iter([*stored, *self.pipeline.inputs]), None) if self.width > 1 else None
+        return next(iter([*self.pipeline.stored, *self.pipeline.inputs]), None) if self.width > 1 else None
 
     def first_read_by(self, link: Link) -> list[Planes]:
         """A thread takes its neighbours' values as late as it can, which saves registers."""
@@ -182,10 +181,6 @@ def _lay_out(
     )
 
 
-def _volume(box: Box) -> int:
-    return math.prod(end - begin for begin, end in box)
-
-
 def _planes(pipeline: Pipeline, field: Field, points: dict[str, int], size: int, slot: int) -> tuple[Planes, int]:
     """Also returns the next free slot."""
     axes = pipeline.axes
@@ -201,13 +196,14 @@ def _planes(pipeline: Pipeline, field: Field, points: dict[str, int], size: int,
     def furthest(loop: str, side: int) -> int:
         return side * max([0, *(side * by[loop] for by in reads)])
 
-    shared = max((by[axes.march] for by in reads if any(by[loop] for loop in axes.across)), default=0)
+    handed_over = [by[axes.march] for by in reads if any(by[loop] for loop in axes.across)]
+    oldest, shared = min(handed_over, default=0), max(handed_over, default=0)
     plane = {axes.march: (shared, shared + 1)}
     by_rows, by_lanes = [], []
     for side in (-1, 1):
         if axes.rows and (far := furthest(axes.rows, side)):
             by_rows.append(Handover(box(plane | {axes.rows: beside(axes.rows, far)}), side, slot))
-            slot += math.ceil(_volume(by_rows[-1].cells) * size / WIDEST_ACCESS_BYTES) * WIDEST_ACCESS_BYTES
+            slot += math.ceil(volume(by_rows[-1].cells) * size / WIDEST_ACCESS_BYTES) * WIDEST_ACCESS_BYTES
         if far := furthest(axes.lead, side):
             shifts = {by[axes.rows] for by in reads if by[axes.lead] * side > 0} if axes.rows else set()
             rows = [{axes.rows: (by, by + points[axes.rows])} for by in shifts if axes.rows] or [{}]
@@ -216,8 +212,7 @@ def _planes(pipeline: Pipeline, field: Field, points: dict[str, int], size: int,
                 for one in merge(box(plane | {axes.lead: beside(axes.lead, far)} | row) for row in rows)
             ]
     extent = {loop: (furthest(loop, -1), points[loop] + furthest(loop, 1)) for loop in axes.across}
-    oldest = min((by[axes.march] for by in reads if any(by[loop] for loop in axes.across)), default=0)
     held = (field in pipeline.inputs) - furthest(axes.march, -1)
-    held = held * _volume(box({})) + (shared - oldest) * sum(_volume(one.cells) for one in (*by_rows, *by_lanes))
+    held = held * volume(box({})) + (shared - oldest) * sum(volume(one.cells) for one in (*by_rows, *by_lanes))
     whole = box(extent | {axes.march: (furthest(axes.march, -1), 1)})
     return Planes(field, whole, box({}), tuple(by_rows), tuple(by_lanes), held), slot
