@@ -62,6 +62,7 @@ class BodyFacts:
     counts_threads: bool  # whether it may depend on how many threads a team has
     doubts: tuple[str, ...] = ()  # why accesses are unexplained, and what would help
     total: bool = False  # whether no value in its arrays can make it fault, hang or have any other effect
+    branches: bool = False  # whether its arithmetic hides a branch, as a division does
 
     def of(self, array: str) -> list[Access]:
         return [access for access in self.accesses if access.array == array]

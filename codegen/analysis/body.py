@@ -15,6 +15,7 @@ from codegen.spec.model import Arg, Constant, Kernel, Stage
 from codegen.spec.names import is_standard_macro
 
 _MAX_NODES = 100_000
+_BRANCHING = re.compile(r"/=|\b(sqrt|pow|log|sin|cos|tan|fmod)f?\s*\(")
 _THREAD_NUMBERS = re.compile(r"\.\s*(rank|size|lanes?|warp\w*|shuffle\w*)\b|\b(threadIdx|blockDim|warpSize)\b")
 
 
@@ -73,6 +74,7 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
         counts_threads=counts_threads,
         doubts=tuple(walker.doubts.values()),
         total=not (walker.partial or walker.long_loops) and _only_computes(kernel, body, context, walker.divides),
+        branches=walker.divides or _BRANCHING.search(body.code.text) is not None,
     )
 
 

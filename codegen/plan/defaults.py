@@ -65,7 +65,7 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
     if sharing:
         limit = max(_POINTS, 2 * along_lead)
     else:  # more points only keep more loads in flight, which a long vector does already
-        limit = _POINTS_WITHOUT_REUSE if along_lead <= 2 and not problem.short_rows else 1
+        limit = 1 if along_lead > 2 else _POINTS_WITHOUT_REUSE // (2 if problem.short_rows else 1)
     limit = min(limit, _WORK // max(problem.facts.work, 1))
     budget = (
         register_budget(settings) * 3 // 4 if skew else register_budget(settings)
@@ -103,6 +103,11 @@ def default_residency(
     many = not capped and registers > _MANY_REGISTERS * (2 if loose else 1)
     blocks = 2 if capped and problem.reuse else 1 if problem.reuse or (loose and problem.order[1:]) else None
     return settings.threads(_FEW_THREADS if many else USUAL_THREADS), blocks
+
+
+def loads_first(problem: Problem, points: dict[str, int]) -> bool:
+    """Whether to pin a tile's loads. nvcc sinks each to its use, where it waits for the branches before it."""
+    return problem.facts.branches and problem.registers(points) <= _MANY_REGISTERS
 
 
 def default_march(problem: Problem, settings: Settings, points: dict[str, int]) -> March | None:

@@ -8,6 +8,7 @@ from codegen.plan.bounds import Bounds, plan_bounds
 from codegen.plan.boxes import Box, hull
 from codegen.plan.choice import Choice, reasons_for
 from codegen.plan.counts import plan_mapping
+from codegen.plan.defaults import loads_first
 from codegen.plan.footprint import Footprint
 from codegen.plan.mapping import Mapping
 from codegen.plan.nest import Nest, plan_nest
@@ -47,6 +48,7 @@ class Variant:
     march: March | None
     staged: dict[str, Staged]
     block: dict[str, int]  # threads by loop, unless they are any consecutive ones or policies decide
+    loads_first: bool
     max_points: int | None = None  # of the box
 
     @property
@@ -191,6 +193,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         march=choice.march,
         staged=staged,
         block={} if settings.mapped and not settings.templated else choice.block,
+        loads_first=loads_first(problem, choice.points),
     )
 
 

@@ -101,6 +101,7 @@ class Leg:
             accesses=tuple(dict.fromkeys(access for access in self._accesses() if access.array in names)),
             unexplained=frozenset(unexplained & names),
             doubts=tuple(dict.fromkeys(doubt for call in self.calls for doubt in call.part.facts.doubts)),
+            branches=any(call.part.facts.branches for call in self.calls) and not self.gather,
             work=None if None in works else sum(filter(None, works)),
         )
 
