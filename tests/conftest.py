@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from support import Machine, has_gpu, need, need_hip_headers
+from support import Machine, has_gpu, need, need_hip_headers, quick
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -10,6 +10,12 @@ def _cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CODEGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         yield
+
+
+@pytest.fixture
+def quick_builds(monkeypatch):
+    for name, value in quick().items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="session")

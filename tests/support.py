@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 import codegen
 from codegen import output
@@ -20,6 +22,7 @@ ROOT = Path(__file__).parent.parent
 TOOLCHAINS = ROOT / "tests" / "toolchains"
 HIP_ON_NVIDIA = f"-include {TOOLCHAINS / 'hip5_on_cuda13.h'} -Xcompiler -Wno-deprecated-declarations"
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
+STANDARD_HEADERS = ["algorithm", "deque", "fstream", "map", "math.h", "memory", "sstream", "string", "vector"]
 
 
 def _missing(reason):
@@ -44,6 +47,32 @@ def newer_hipcc():
     if not os.environ.get("ROCM_DEVICE_LIBS"):
         _missing("ROCM_DEVICE_LIBS is not set")
     return {"HIPCC": str(TOOLCHAINS / "hipcc-clang22")}
+
+
+@cache
+def quick():
+    """The environment for the quickest host build: Clang, which needs half of GCC's time, with precompiled headers.
+
+    Those hide a missing #include, so each kind of generated code also needs a test that builds without this.
+    """
+    if not shutil.which("clang++-22"):
+        return {"CXXFLAGS": "-O0 -Werror"}
+    header = Path(os.environ["CODEGEN_CACHE"], "standard.h")
+    compiled = header.with_suffix(".pch")
+    with FileLock(header.with_suffix(".lock")):
+        if not compiled.exists():
+            header.write_text("".join(f"#include <{name}>\n" for name in STANDARD_HEADERS))
+            run(
+                "clang++-22",
+                "-std=c++17",
+                "-fPIC",
+                "-fpch-instantiate-templates",
+                "-xc++-header",
+                header,
+                "-o",
+                compiled,
+            )
+    return {"CXX": "clang++-22", "CXXFLAGS": f"-O0 -Werror -include-pch {shlex.quote(str(compiled))}"}
 
 
 @cache
@@ -106,9 +135,16 @@ class Machine:
     source: str = "cu"
     warp: int = 32
 
-    def load(self, spec, flags="", **options):
-        """`flags` are nvcc's."""
-        return _load(self, spec, flags, tuple(options.items()))
+    def load(self, spec, flags="", host_build=None, **options):
+        """`flags` are nvcc's, and `host_build` is the environment of a build for the host."""
+        host_build = host_build or self._usual_build(spec)
+        return _load(self, spec, flags, tuple(host_build.items()), tuple(options.items()))
+
+    def _usual_build(self, spec):
+        """Clang takes the .hip and GCC the .cu. An example serves many tests, so it is worth optimising."""
+        if self.source == "hip":
+            return quick()
+        return {"CXXFLAGS": "-O1 -Werror" if spec in EXAMPLES else "-O0 -Werror"}
 
     def call(self, function, /, *positional, **args):
         """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
@@ -146,13 +182,14 @@ class Machine:
 
 
 @cache
-def _load(machine, spec, flags, options):
+def _load(machine, spec, flags, host_build, options):
     if isinstance(spec, str):
         folder = machine.folder / hashlib.sha256(spec.encode()).hexdigest()[:12]
         folder.mkdir(exist_ok=True)
         spec = write_spec(folder, spec)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
-        patch.setenv("CXXFLAGS", "-O1 -Werror")
+        for name, value in host_build:
+            patch.setenv(name, value)
         patch.setenv("NVCCFLAGS", f"{flags} {HIP_ON_NVIDIA}" if machine.source == "hip" else flags)
         return codegen.load(spec, machine.backend, source=machine.source, warp=machine.warp, **dict(options))

@@ -9,6 +9,7 @@ from codegen import Ghosted, LaunchError
 COUNT = {"n": "inout int[:,:]"}
 TOTAL = {"total": "inout unsigned long long[:]"}
 ADD = "atomicAdd(reinterpret_cast<unsigned long long*>(&total({})), {})"
+SAMPLE = kernel(f"if (i % (1 << 20) == 4) {ADD.format(0, 'i')};", TOTAL)
 SPEC = "".join(
     [
         kernel("n(i, j) += 1;", COUNT, "ij", "schedule.block = { i = 1, j = 2 }", "narrow"),
@@ -21,7 +22,6 @@ SPEC = "".join(
         kernel("if (i > 0) a(i) = u(i-1);", {"a": "out double[:]", "u": "in double[:]"}, name="shift"),
         kernel("a(i) = abs(b(i));", {"a": "out double[:]", "b": "in double[:]"}, name="magnitude"),
         kernel("a(i, j) = b(i, j);", {"a": "out double[:,:]", "b": "in double[:,:]"}, "ij", name="copy"),
-        kernel(f"if (i % (1 << 20) == 4) {ADD.format(0, 'i')};", TOTAL, name="sample"),
         kernel("a(i) += 1;", {"a": "inout uint8_t[:]"}, name="bump"),
         kernel(
             f"if (i % 4096 == 0) {ADD.format('i / 4096 % 1024', 'min(4096, i_end - i)')};",
@@ -56,7 +56,7 @@ def test_an_empty_or_reversed_box_succeeds(machine, box):
 
 def test_a_box_too_large_for_one_launch_is_split(host):
     total, end = np.zeros(1, np.uint64), 2**30 + 5
-    host.load(SPEC).sample([(0, end)], total)
+    host.load(SAMPLE, host_build={"CXXFLAGS": "-O2 -Werror"}).k([(0, end)], total)
     assert total[0] == sum(range(4, end, 1 << 20))
 
 
