@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, need, run, write_spec
+from support import ROOT, need, quick, run, write_spec
 
 from codegen import output
 from codegen.pipeline import generate
@@ -21,7 +21,7 @@ def blocks(page, language):
 def test_specs_pass_their_self_test(tmp_path, page):
     library, files = generate(write_spec(tmp_path, blocks(page, "toml")))
     output.write(tmp_path, library.spec.name, files)
-    assert "0 failed, 0 skipped" in run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", cwd=tmp_path).stdout
+    assert "0 failed, 0 skipped" in run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, env=quick()).stdout
 
 
 def test_the_tutorial_runs_as_written(tmp_path):

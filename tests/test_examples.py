@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import EXAMPLES, HIP_ON_NVIDIA, ROOT, has_gpu, need, need_hip_headers, run
+from support import EXAMPLES, HIP_ON_NVIDIA, ROOT, has_gpu, need, need_hip_headers, quick, run
 
 from codegen import output
 from codegen.pipeline import generate
@@ -34,9 +34,9 @@ def test_self_test_on_the_host(folder, settings):
 @pytest.mark.parametrize(("compiler", "backend", "arch"), [("nvcc", "cuda", "sm_90"), ("hipcc", "hip", "gfx90a")])
 def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, compiler, backend, arch):
     need(compiler)
-    flags = [
-        "NVCCFLAGS=-Xptxas -v -Werror all-warnings -Xcompiler -Werror",
-        "HIPFLAGS=-Werror -Rpass-analysis=kernel-resource-usage",
+    flags = [  # only the device code is optimised
+        "NVCCFLAGS=-O0 -Xptxas -v -Werror all-warnings -Xcompiler -Werror",
+        "HIPFLAGS=-Xarch_host -O0 -Werror -Rpass-analysis=kernel-resource-usage",
     ]
     program = f"build/{backend}/{example.stem}_test"
     report = run("make", "-s", program, f"ARCH={arch}", *flags, cwd=folder).stderr
@@ -73,7 +73,7 @@ def test_the_hip_source_passes_its_self_test_on_an_nvidia_gpu(folder):
 def test_the_hip_source_builds_for_nvidia(folder):
     need("nvcc")
     need_hip_headers()
-    run("make", "-s", "ARCH=sm_90", "SOURCE=hip", f"NVCCFLAGS={HIP_ON_NVIDIA}", cwd=folder)
+    run("make", "-s", "ARCH=sm_90", "SOURCE=hip", f"NVCCFLAGS=-O0 {HIP_ON_NVIDIA}", cwd=folder)
     assert "teams.hip" in (folder / "build" / "cuda" / "command").read_text()
 
 
@@ -81,7 +81,10 @@ def test_the_hip_source_builds_for_nvidia(folder):
 def test_the_self_test_finds_a_wrong_variant(folder):
     source = (folder / "heat.cu").read_text()
     (folder / "heat.cu").write_text(re.sub(r"u_tile\.load<1, Span<-1, 0>.*", "", source, count=1))
-    assert "FAILED  laplace: differs" in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False).stdout
+    assert (
+        "FAILED  laplace: differs"
+        in run("make", "-s", "test", "BACKEND=host", cwd=folder, ok=False, env=quick()).stdout
+    )
 
 
 @pytest.mark.parametrize("example", [ROOT / "examples" / "stencils.toml"])

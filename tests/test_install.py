@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 from jsonschema import Draft202012Validator
-from support import EXAMPLES, ROOT, command, kernel, need, run
+from support import EXAMPLES, ROOT, command, kernel, need, quick, run
 
 from codegen.pipeline import generate
 from codegen.starters import start
@@ -62,7 +62,7 @@ def test_an_install_runs_the_main_job(source, tmp_path, form):
     codegen("new", "heat")
     codegen("emit", "heat.toml", "-o", "heat")
     command("check", ROOT / "examples" / "heat.toml", "-o", tmp_path / "heat")
-    assert "0 failed" in run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", cwd=tmp_path / "heat").stdout
+    assert "0 failed" in run("make", "-s", "test", "BACKEND=host", cwd=tmp_path / "heat", env=quick()).stdout
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from support import ROOT, emitted, has_gpu, kernel, need, run
+from support import ROOT, emitted, has_gpu, kernel, need, quick, run
 
 PROGRAMS = ROOT / "tests" / "programs"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -95,7 +95,7 @@ int main() {
 )
 def test_an_overrun_that_depends_on_data_is_found_on_request(tmp_path, settings, compiler, message):
     folder = emitted(tmp_path, SHAPES, "shapes")
-    run("make", *settings.split(), cwd=folder)
+    run("make", *settings.split(), "CXXFLAGS=-O0", cwd=folder)
     (folder / "main.cpp").write_text(OVERRUN)
     run(*compiler.split(), "main.cpp", *folder.glob("build/*/*.a"), "-o", "main", cwd=folder)
     result = run(folder / "main", ok=False)
@@ -105,7 +105,8 @@ def test_an_overrun_that_depends_on_data_is_found_on_request(tmp_path, settings,
 def test_make_rebuilds_for_other_flags_only(tmp_path):
     folder = emitted(tmp_path, kernel("", {}), "idle")
     builds = [
-        "idle.cu" in run("make", "BACKEND=host", warp, cwd=folder).stdout for warp in ("WARP=32", "WARP=32", "WARP=64")
+        "idle.cu" in run("make", "BACKEND=host", warp, cwd=folder, env=quick()).stdout
+        for warp in ("WARP=32", "WARP=32", "WARP=64")
     ]
     assert builds == [True, False, True]
 
@@ -114,8 +115,9 @@ def test_make_rebuilds_for_other_flags_only(tmp_path):
 def test_without_a_gpu_make_tests_on_the_host_and_does_not_time(tmp_path):
     need("nvcc")
     folder = emitted(tmp_path, kernel("a(i) = i;", {"a": "out int[:]"}), "iota")
-    assert "testing on the host back end" in run("make", "test", "ARCH=sm_80", cwd=folder).stdout
-    assert "needs a GPU" in run("make", "bench", cwd=folder, ok=False).stderr
+    flags = quick() | {"NVCCFLAGS": "-O0"}
+    assert "testing on the host back end" in run("make", "test", "ARCH=sm_80", cwd=folder, env=flags).stdout
+    assert "needs a GPU" in run("make", "bench", cwd=folder, ok=False, env=flags).stderr
 
 
 def test_the_readme_runs_as_written(tmp_path):

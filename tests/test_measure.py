@@ -28,9 +28,8 @@ NARROW = "schedule = { block = 256, launch_bounds = {} }"
 
 
 @pytest.fixture
-def on_host(monkeypatch):
+def on_host(monkeypatch, quick_builds):
     monkeypatch.setenv("CPPFLAGS", "-DCODEGEN_TESTING_THE_TIMER")
-    monkeypatch.setenv("CXXFLAGS", "-O0 -Werror")
     monkeypatch.setattr(device, "find_device", lambda *_: device.Device("host", ARCHS["sm_90"]))
     monkeypatch.setattr(folder, "PATIENCE", 2)
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
@@ -221,7 +220,6 @@ def test_the_shortest_budget_still_times_some_candidates(on_host, tmp_path):
 
 def test_candidates_that_cannot_be_built_at_all_end_the_search(on_host, tmp_path, monkeypatch):
     spec = write_spec(tmp_path, kernel("a(i) = b(i);", STREAM, extra=NARROW))
-    monkeypatch.setenv("CXXFLAGS", "-O0")
     monkeypatch.setattr(folder.Folder, "write_batch", lambda *_: ".")
     with pytest.raises(CodegenError, match="does not build"):
         on_host("tune", spec, "--size", "99")
@@ -249,7 +247,8 @@ def test_an_exported_search_builds_and_asks_for_a_gpu(tmp_path, compiler, arch):
     assert "name it with --arch" in command("tune", spec, "--export", tmp_path / "out", ok=False).stderr
     assert "is not an empty folder" in command("tune", spec, "--export", tmp_path, "--arch", arch, ok=False).stderr
     command("tune", spec, "--export", tmp_path / "out", "--arch", arch)
-    assert run("make", "-s", cwd=tmp_path / "out", ok=False).stderr.startswith("No GPU found.\n")
+    printed = run("make", "-s", "NVCCFLAGS=-O0", "HIPFLAGS=-Xarch_host -O0", cwd=tmp_path / "out", ok=False).stderr
+    assert re.sub(".*redefinition for option 'optimize'.*\n", "", printed).startswith("No GPU found.\n")
 
 
 def gpu_arch():

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, command, contents, kernel, run, write_spec
+from support import ROOT, command, contents, kernel, quick, run, write_spec
 
 from codegen import output
 from codegen.errors import OutputError
@@ -154,7 +154,7 @@ def test_an_odd_path_stays_a_path(tmp_path, name):
     (tmp_path / name / f"{name}.inc").write_text("a(i) = 1;")
     text = f"name = 'odd'\n[kernels.k]\nloops = ['i']\nargs.a = 'out int[:]'\nbody_file = '''{name}.inc'''"
     command("emit", write_spec(tmp_path / name, text, name), "-o", tmp_path / name / name)
-    assert "0 failed" in run("make", "-C", tmp_path / name / name, "test", "BACKEND=host", "CXXFLAGS=-O0").stdout
+    assert "0 failed" in run("make", "-C", tmp_path / name / name, "test", "BACKEND=host", env=quick()).stdout
     assert not list(tmp_path.rglob("made"))
 
 

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from support import ROOT, command, emitted, kernel, need, run, write_spec
+from support import ROOT, command, emitted, kernel, need, quick, run, write_spec
 
 from codegen import LaunchError, SpecError
 from codegen.pipeline import generate
@@ -52,7 +52,7 @@ def test_a_template_has_a_self_test_and_a_report(tmp_path):
     need("hipcc")
     spec = with_template(tmp_path, TRANSPOSE)
     command("emit", spec, "-o", tmp_path / "out")
-    assert "2 passed, 0 failed" in run("make", "-s", "test", "BACKEND=host", cwd=tmp_path / "out").stdout
+    assert "2 passed, 0 failed" in run("make", "-s", "test", "BACKEND=host", cwd=tmp_path / "out", env=quick()).stdout
     rows = json.loads(command("report", spec, "--arch", "sm_90", "--arch", "gfx90a", "--json").stdout)["variants"]
     assert {(row["threads"], row["shared_bytes"]) for row in rows if row["kernel"] == "transpose_f32"} == {(256, 1056)}
 
@@ -107,7 +107,9 @@ MORE = """
 def test_every_block_can_be_overridden(tmp_path):
     (tmp_path / "house.j2").write_text(HOUSE + MORE)
     emitted(tmp_path, OVERRIDDEN)
-    output = run("make", "-s", "test", "hello", "BACKEND=host", cwd=tmp_path, env={"TRACE_KERNELS": "1"}).stdout
+    output = run(
+        "make", "-s", "test", "hello", "BACKEND=host", cwd=tmp_path, env=quick() | {"TRACE_KERNELS": "1"}
+    ).stdout
     assert "spec_k\n256 threads\n" in output
     assert output.endswith("1 passed, 0 failed, 0 skipped\nspec\n")
     hip = (tmp_path / "spec.hip").read_text()

@@ -10,7 +10,9 @@ from support import aligned, command, kernel, quick, strided, write_spec
 
 from codegen import Ghosted, LaunchError, SpecError
 from codegen.pipeline import generate
+from codegen.plan.library import plan_library
 from codegen.plan.policies import canonical_names, parse
+from codegen.spec.reader import read_spec
 
 GUARD = 32
 INDEXERS = [
@@ -57,7 +59,7 @@ def valid_kernel(rng, name, folder):
     while True:
         drawn = draw_kernel(rng, name)
         try:
-            generate(write_spec(folder, drawn[-1]))
+            plan_library(read_spec(write_spec(folder, drawn[-1])))
         except SpecError:
             continue
         return drawn

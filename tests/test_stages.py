@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, command, emitted, kernel, need, run, write_spec
+from support import ROOT, command, emitted, kernel, need, quick, run, write_spec
 
 from codegen import Ghosted, LaunchError, SpecError, load
 from codegen.pipeline import generate
@@ -149,6 +149,7 @@ def test_a_missing_neighbour_adds_nothing(machine, schedule):
 
 
 @pytest.mark.parametrize("schedule", ["", "schedule.fusion = false"])
+@pytest.mark.usefixtures("quick_builds")
 def test_a_neighbour_outside_the_box_stops_the_kernel(tmp_path, schedule):
     program = f"""import codegen, numpy as np
 library = codegen.load({str(write_spec(tmp_path, NEIGHBOURS.replace("EXTRA", schedule)))!r}, "host")
@@ -403,6 +404,7 @@ def test_the_report_says_why_stages_are_apart(tmp_path):
     assert "stage 2 has a launch of its own, since they sweep along different loops" in text
 
 
+@pytest.mark.usefixtures("quick_builds")
 def test_tuned_stages_run_on_their_architecture_and_size(tmp_path):
     path = write_spec(tmp_path, staged("t(i, k) = 2 * a(i, k);", "x(i, k) = t(i+1, k) - t(i, k+1);"))
     spec = read_spec(path)
@@ -426,5 +428,5 @@ def test_the_self_test_tells_magnified_rounding_from_a_fault(tmp_path, factor, p
     body = f"x(i, k) = {drift} / (b(i, k) - a(i, k) * (k > k_begin ? x(i, k-1) : 0));"
     args = {"a": "in float[:,:]", "b": "in float[:,:]", "x": "out float[:,:]"}
     emitted(tmp_path, staged(("sweep = 'k'", body), args=args, temps=""))
-    printed = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, ok=passes).stdout
+    printed = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, ok=passes, env=quick()).stdout
     assert ("1 passed, 0 failed" if passes else "differs from its reference in x") in printed

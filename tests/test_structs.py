@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import command, emitted, kernel, need, run, write_spec
+from support import command, emitted, kernel, need, quick, run, write_spec
 
 from codegen import LaunchError, SpecError
 from codegen.pipeline import generate
@@ -89,7 +89,7 @@ def test_an_example_lets_the_self_test_run_and_the_report_says_what_is_unproved(
     bodies = {"bare": "twice(u(i))", "bound": "::twice(u(i))", "copied": "::twice(+u(i))"}
     emitted(tmp_path, spec + "".join(kernel(f"u(i) = f.dt * {one};", args, name=name) for name, one in bodies.items()))
     flags = {"CPPFLAGS": "-Iinclude"}
-    output = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, env=flags).stdout
+    output = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, env=quick() | flags).stdout
     assert "copied: aligned rows (vector16)" in output
     assert "3 passed, 0 failed, 0 skipped" in output
     report = " ".join(command("report", "spec.toml", "--arch", "sm_90", cwd=tmp_path, env=flags).stdout.split())

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from support import ROOT, aligned, command, emitted, need, run
+from support import ROOT, aligned, command, emitted, need, quick, run
 
 from codegen import LaunchError
 
@@ -298,7 +298,7 @@ def test_the_host_back_end_catches_a_missing_wait_or_fence(tmp_path, left_out):
     source = emitted(tmp_path, engine_spec("tdm", "'float'")) / "spec.hip"
     text, count = re.subn(rf".*engine\.{left_out}.*\n", "", source.read_text())
     source.write_text(text)
-    result = run("make", "-s", "test", "BACKEND=host", "SOURCE=hip", "CXXFLAGS=-O0", cwd=tmp_path, ok=False)
+    result = run("make", "-s", "test", "BACKEND=host", "SOURCE=hip", cwd=tmp_path, env=quick(), ok=False)
     assert (count, "differs from its reference, in the variant tdm" in result.stdout) == (1, True)
 
 
@@ -327,7 +327,7 @@ def test_drop_ins_equal_the_runtime(tmp_path, backend, kernels):
     assert (
         "0 failed"
         in run(
-            "make", "-s", "all", "test", f"BACKEND={backend}", f"COPY_KERNELS={kernels}", "CXXFLAGS=-O0", cwd=tmp_path
+            "make", "-s", "all", "test", f"BACKEND={backend}", f"COPY_KERNELS={kernels}", cwd=tmp_path, env=quick()
         ).stdout
     )
     compiler = ["nvcc"] if backend == "cuda" else ["g++", "-Ihost"]
