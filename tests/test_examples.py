@@ -23,11 +23,21 @@ def passes(result):
 
 
 @each_example
-@pytest.mark.parametrize("settings", ["SOURCE=cu WARP=32 SANITIZE=1 CXXFLAGS=-O0", "SOURCE=hip WARP=64 CXXFLAGS=-O0"])
-def test_self_test_on_the_host(folder, settings):
-    result = run("make", "-s", "test", "BACKEND=host", *settings.split(), cwd=folder)
+@pytest.mark.parametrize("settings", ["SOURCE=cu WARP=32 SANITIZE=1", "SOURCE=hip WARP=64"])
+def test_self_test_on_the_host(folder, example, settings):
+    build = quick()
+    if "SANITIZE" in settings:
+        # No precompiled headers. And no second stack for each GPU thread, which takes more memory than there may be.
+        build = build | {"CXXFLAGS": "-O0 -g1", "ASAN_OPTIONS": "detect_stack_use_after_return=0"}
+        if example.stem == "time_steps":  # it switches threads most, which GCC's sanitizer does faster
+            build = {"CXXFLAGS": "-Og -g1"}
+    result = run("make", "-s", "test", "BACKEND=host", *settings.split(), cwd=folder, env=build)
     assert passes(result)
     assert re.sub(".*ASan doesn't fully support makecontext.*\n", "", result.stderr) == ""
+
+
+# Between them, these render every line of templates/selftest/ that any example does. The others build their library.
+WITH_SELF_TEST = {"heat_mpi", "indirect", "mesh", "teams", "time_steps", "transfers", "weather"}
 
 
 @each_example
@@ -39,7 +49,8 @@ def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, com
         "HIPFLAGS=-Xarch_host -O0 -Werror -Rpass-analysis=kernel-resource-usage",
     ]
     program = f"build/{backend}/{example.stem}_test"
-    report = run("make", "-s", program, f"ARCH={arch}", *flags, cwd=folder).stderr
+    target = program if example.stem in WITH_SELF_TEST else "shared"
+    report = run("make", "-s", target, f"ARCH={arch}", *flags, cwd=folder).stderr
     stacks = re.findall(
         r"(?:properties for|Function Name:) (\S+).*?(?:(\d+) bytes stack|bytes/lane\]: (\d+))",
         report,
@@ -47,7 +58,7 @@ def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, com
     )
     assert stacks
     assert [name for name, *size in stacks if "_detail4test" not in name and "".join(size) != "0"] == []
-    if not has_gpu():
+    if target == program and not has_gpu():
         assert run(folder / program, ok=False).stderr.endswith("No GPU found.\n")
 
 
