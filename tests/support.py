@@ -135,16 +135,9 @@ class Machine:
     source: str = "cu"
     warp: int = 32
 
-    def load(self, spec, flags="", host_build=None, **options):
-        """`flags` are nvcc's, and `host_build` is the environment of a build for the host."""
-        host_build = host_build or self._usual_build(spec)
-        return _load(self, spec, flags, tuple(host_build.items()), tuple(options.items()))
-
-    def _usual_build(self, spec):
-        """Clang takes the .hip and GCC the .cu. An example serves many tests, so it is worth optimising."""
-        if self.source == "hip":
-            return quick()
-        return {"CXXFLAGS": "-O1 -Werror" if spec in EXAMPLES else "-O0 -Werror"}
+    def load(self, spec, flags="", gcc=False, **options):
+        """`flags` are nvcc's. On the host, GCC optimises the .cu of an example, or on request; the rest build quickly."""
+        return _load(self, spec, flags, self.source == "cu" and (gcc or spec in EXAMPLES), tuple(options.items()))
 
     def call(self, function, /, *positional, **args):
         """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
@@ -182,14 +175,14 @@ class Machine:
 
 
 @cache
-def _load(machine, spec, flags, host_build, options):
+def _load(machine, spec, flags, gcc, options):
     if isinstance(spec, str):
         folder = machine.folder / hashlib.sha256(spec.encode()).hexdigest()[:12]
         folder.mkdir(exist_ok=True)
         spec = write_spec(folder, spec)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
-        for name, value in host_build:
+        for name, value in ({"CXXFLAGS": "-O1 -Werror"} if gcc else quick()).items():
             patch.setenv(name, value)
         patch.setenv("NVCCFLAGS", f"{flags} {HIP_ON_NVIDIA}" if machine.source == "hip" else flags)
         return codegen.load(spec, machine.backend, source=machine.source, warp=machine.warp, **dict(options))

@@ -56,7 +56,7 @@ def test_an_empty_or_reversed_box_succeeds(machine, box):
 
 def test_a_box_too_large_for_one_launch_is_split(host):
     total, end = np.zeros(1, np.uint64), 2**30 + 5
-    host.load(SAMPLE, host_build={"CXXFLAGS": "-O2 -Werror"}).k([(0, end)], total)
+    host.load(SAMPLE, gcc=True).k([(0, end)], total)
     assert total[0] == sum(range(4, end, 1 << 20))
 
 

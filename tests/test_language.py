@@ -99,7 +99,7 @@ CLASHES = kernel(
 @pytest.mark.parametrize("name", DTYPES)
 def test_every_type(machine, name):
     dtype = np.dtype(getattr(ml_dtypes, name, None) or DTYPES[name].numpy)
-    library, a, b = machine.load(EVERY_TYPE), aligned(100, dtype), aligned(100, dtype)
+    library, a, b = machine.load(EVERY_TYPE, gcc=True), aligned(100, dtype), aligned(100, dtype)
     b[:] = (np.random.default_rng(0).random(100) * 60).astype(dtype)
     one, two = dtype.type(1), np.array([2]).astype(dtype)
     machine.call(library.k, [(0, 100)], a=a, b=b, s=one, p=two)
@@ -115,7 +115,8 @@ def test_short_floats_round_as_numpy_does(machine, name):
             "a(i) = x(i); x(i) = b(i);",
             {"a": "out t[:]", "b": "in t[:]", "x": "inout float[:]"},
             extra="types.t = ['half', 'bfloat16']",
-        )
+        ),
+        gcc=True,
     )
     b = np.arange(65536, dtype=np.uint16).view(dtype)
     exact = b.astype(np.float32)
@@ -133,7 +134,7 @@ def test_short_floats_round_as_numpy_does(machine, name):
 @pytest.mark.parametrize(("number", "value"), list(enumerate(VALUES.values())))
 def test_body(machine, number, value):
     a = np.zeros(2)
-    machine.call(getattr(machine.load(BODIES), f"k{number}"), [(0, 2)], a=a)
+    machine.call(getattr(machine.load(BODIES, gcc=True), f"k{number}"), [(0, 2)], a=a)
     assert a[1] == value
 
 
@@ -156,7 +157,7 @@ HIDDEN = [
 def test_hidden_references_lose_no_write(host):
     args = {"u": "in float[:]", "v": "inout float[:]"}
     kernels = [kernel(body, args, extra=f"prelude = '{code}'", name=f"k{n}") for n, (code, body) in enumerate(HIDDEN)]
-    library = host.load("".join(kernels))
+    library = host.load("".join(kernels), gcc=True)
     for number, case in enumerate(HIDDEN):
         u, v = aligned(64, np.float32), aligned(64, np.float32)
         u[:], v[:] = range(64), 100
@@ -166,7 +167,7 @@ def test_hidden_references_lose_no_write(host):
 
 def test_a_kernels_own_prelude_and_constants(machine):
     a = np.zeros(2)
-    machine.call(machine.load(BODIES).own, [(0, 2)], a=a)
+    machine.call(machine.load(BODIES, gcc=True).own, [(0, 2)], a=a)
     assert a.tolist() == [6, 7]
 
 
@@ -190,7 +191,7 @@ EXACT = "contract = false\n" + kernel("a(i) = x * x - y;", OUT | {"x": "double",
 
 def test_without_contraction_a_product_is_rounded(machine):
     x, a = 1 + 2**-30, np.ones(4)
-    machine.call(machine.load(EXACT).k, [(0, 4)], a=a, x=x, y=x * x)
+    machine.call(machine.load(EXACT, gcc=True).k, [(0, 4)], a=a, x=x, y=x * x)
     assert not a.any()
 
 

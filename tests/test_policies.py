@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support import aligned, command, kernel, quick, strided, write_spec
+from support import aligned, command, kernel, strided, write_spec
 
 from codegen import Ghosted, LaunchError, SpecError
 from codegen.pipeline import generate
@@ -102,7 +102,7 @@ def trial(machine, function, rng, loops, tile, text):
 def test_every_point_once_or_a_refusal(any_machine, seed, tmp_path):
     rng = random.Random(f"{seed} {any_machine.backend} {any_machine.source}")
     drawn = [valid_kernel(rng, f"k{number}", tmp_path) for number in range(24)]
-    library, ran = any_machine.load("".join(text for *_, text in drawn), host_build=quick()), Counter()
+    library, ran = any_machine.load("".join(text for *_, text in drawn)), Counter()
     for number, case in enumerate(drawn):
         for _ in range(20):
             trial(any_machine, getattr(library, f"k{number}"), rng, *case)

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from random_stages import HALO, TYPES, Program
-from support import aligned, emitted, quick, run, strided, write_spec
+from support import aligned, emitted, run, strided, write_spec
 
 from codegen import Ghosted, SpecError
 from codegen.plan.library import plan_library
@@ -55,7 +55,7 @@ def field(numbers, program, sizes, step):
 def test_stages_equal_numpy(machine, tmp_path, kind, seed):
     rng, numbers = random.Random(f"{kind} {seed} {machine.backend} {machine.warp}"), np.random.default_rng(seed)
     programs = [draw(rng, f"k{number}", kind, tmp_path) for number in range(PROGRAMS)]
-    library, ran = machine.load("".join(program.toml() for program in programs), host_build=quick()), Counter()
+    library, ran = machine.load("".join(program.toml() for program in programs)), Counter()
     for program in programs:
         swept = {stage.sweep[-1:] for stage in program.stages}
         for trial in range(5):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from support import ROOT, aligned, emitted, kernel, quick, strided
+from support import ROOT, aligned, emitted, kernel, strided
 
 from codegen import Ghosted
 
@@ -182,7 +182,7 @@ def trial(machine, library, case, rng):
 def test_every_point_once_and_nothing_else(machine, seed):
     rng = random.Random(f"{seed} {machine.backend} {machine.source}")
     cases = [Case.draw(rng, number) for number in range(12)]
-    library = machine.load("".join(case.toml() for case in cases), host_build=quick())
+    library = machine.load("".join(case.toml() for case in cases))
     ran = Counter(trial(machine, library, case, rng)[0] for case in cases for _ in range(40))
     assert {"vector16", "tiled", "general"} <= ran.keys(), ran
 
@@ -195,7 +195,7 @@ def test_every_point_once_and_nothing_else(machine, seed):
 def test_every_point_once_with_each_feature(machine, feature, variant):
     rng = random.Random(f"{feature} {machine.backend} {machine.source}")
     cases = [Case.draw_with(rng, number, feature) for number in range(8)]
-    library = machine.load("".join(case.toml() for case in cases), host_build=quick())
+    library = machine.load("".join(case.toml() for case in cases))
     ran = Counter(trial(machine, library, case, rng)[0] for case in cases for _ in range(40))
     assert ran[variant] > 40, ran
 

@@ -290,7 +290,7 @@ HEAT = (ROOT / "examples" / "time_steps.toml").read_text()
 
 @pytest.mark.parametrize(("name", "sizes"), [("heat2d", (130, 41)), ("heat3d", (61, 30, 9))])
 def test_time_steps_have_the_bits_of_single_steps(any_machine, name, sizes):
-    library, inner = any_machine.load("contract = false\n" + HEAT), (slice(1, -1),) * len(sizes)
+    library, inner = any_machine.load("contract = false\n" + HEAT, gcc=True), (slice(1, -1),) * len(sizes)
     u = field(*np.add(sizes, 2), dtype=np.float32)
     before, now, weights = u.copy(), u.copy(), {"centre": np.float32(0.4), "side": np.float32(0.1)}
     for steps in range(19):
