@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import torch
 import typer
 
-from bench import assorted, costs, loops, mappings, stages, transfers
+from bench import assorted, costs, loops, mappings, reductions, stages, transfers
 from bench.contenders import example, peers, tuned
 from bench.programs import PROGRAMS
 from bench.timing import ROOT, roof
@@ -23,8 +23,11 @@ def _build() -> None:
     searched = ("assorted", "stencils", "streams")
     with ThreadPoolExecutor() as pool:
         builds = [pool.submit(tuned, name) for name in searched]
-        builds += [pool.submit(example, name) for name in (*searched, "transfers", "policies", "teams", "heat")]
-        builds += [pool.submit(peers, name) for name in ("peers", "by_hand", "assorted", "stages")]
+        builds += [
+            pool.submit(example, name)
+            for name in (*searched, "transfers", "policies", "teams", "heat", "reductions", "scans")
+        ]
+        builds += [pool.submit(peers, name) for name in ("peers", "by_hand", "assorted", "stages", "reductions")]
         staged = dict.fromkeys(program.example for program in PROGRAMS)
         builds += [pool.submit(load, name) for name in staged for load in (example, stages.unfused)]
         for build in (*builds, pool.submit(transfers.drop_ins)):
@@ -43,6 +46,7 @@ def _measure(rate: float, with_torch: bool) -> Iterator[tuple[str, str, dict[str
         for extents in others:
             found = stages.measure(program, extents, rate, with_torch=False)
             yield "other_sizes", f"{program.name} at {'x'.join(map(str, extents))}", found
+    yield from reductions.measure(rate)
     for name, found in transfers.measure(rate):
         yield "workloads", name, found
     for workload in LOOPS:

@@ -66,6 +66,14 @@ def _launches() -> dict[str, dict[str, float]]:
     return {name: {"ours": float(ours), "plain": float(plain)} for name, ours, plain in lines}
 
 
+def round_trips() -> dict[str, float]:
+    _emit(ROOT / "examples" / "reductions.toml")
+    folder = BUILD / "reductions"
+    program = nvcc("round_trip", f"-I{folder}", ROOT / "bench" / "round_trip.cu", folder / "reductions.cu")
+    lines = [line.split(",") for line in subprocess.check_output(program, text=True).splitlines()]
+    return {f"{count} numbers": float(time) for count, time in lines}
+
+
 def measure() -> dict[str, Any]:
     BUILD.mkdir(parents=True, exist_ok=True)
     _emit(_HEAT)
@@ -75,6 +83,7 @@ def measure() -> dict[str, Any]:
         "cpus": os.cpu_count(),
         "compile_s": {"ours": ours, "plain": plain},
         "launch_us": _launches(),
+        "sum_on_the_host_us": round_trips(),
         "python_call_us": _python_call(),
         "python_copy_us": _python_copy(),
         "emit": {f"{count} kernels": _emit_cost(count) for count in (1, 200)},

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from codegen.errors import BuildError, CodegenError, LaunchError, SpecError
 
 if TYPE_CHECKING:
+    from codegen.runtime.arguments import Ghosted
     from codegen.runtime.library import load
-    from codegen.runtime.loops import Ghosted
 
 __all__ = ["BuildError", "CodegenError", "Ghosted", "LaunchError", "SpecError", "load"]
 
@@ -15,6 +15,6 @@ def __getattr__(name: str) -> object:
     """`load` brings NumPy with it, which the command can do without."""
     if name not in __all__:
         raise AttributeError(f"module 'codegen' has no attribute '{name}'")
-    from codegen.runtime import library, loops
+    from codegen.runtime import arguments, library
 
-    return library.load if name == "load" else loops.Ghosted
+    return library.load if name == "load" else arguments.Ghosted

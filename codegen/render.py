@@ -14,6 +14,8 @@ from codegen.plan.defaults import SMALL_BOX
 from codegen.plan.fortran import STATUSES, plan_module
 from codegen.plan.library import Library
 from codegen.plan.problem import SHORT_ROW
+from codegen.plan.reductions import partial_type
+from codegen.plan.scans import TILE_BYTES
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.resources import shipped
 from codegen.spec.dtypes import DTYPES
@@ -98,6 +100,8 @@ def _environment() -> Environment:
         words=WORDS,
         index_bits=INDEX_BITS,
         max_threads_per_block=MAX_THREADS_PER_BLOCK,
+        partial_type=partial_type,
+        scan_tile_bytes=TILE_BYTES,
         resume_lines=_RESUME,
         usual_threads=USUAL_THREADS,
         vendors=VENDORS,

@@ -1,6 +1,7 @@
 """What the analysis finds."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from codegen.analysis.flow import Flow
@@ -70,3 +71,15 @@ class BodyFacts:
     def proved(self, array: str) -> bool:
         """Whether the launcher knows every element of the array that a call touches."""
         return array not in self.unexplained and all(a.known and a.flow.exact for a in self.of(array))
+
+
+def joined(bodies: Sequence[BodyFacts]) -> BodyFacts:
+    """Of bodies that one point runs in turn."""
+    works = [one.work for one in bodies]
+    return replace(
+        bodies[-1],
+        accesses=tuple(dict.fromkeys(access for one in bodies for access in one.accesses)),
+        unexplained=frozenset().union(*(one.unexplained for one in bodies)),
+        work=None if None in works else sum(filter(None, works)),
+        doubts=tuple(doubt for one in bodies for doubt in one.doubts),
+    )

@@ -3,7 +3,9 @@
 import re
 from collections import ChainMap
 from contextlib import suppress
+from dataclasses import replace
 
+from codegen.analysis import ranges
 from codegen.analysis.access import BodyFacts
 from codegen.analysis.flow import EVERYWHERE
 from codegen.analysis.poly import Poly, Symbol, tile_size
@@ -11,6 +13,7 @@ from codegen.analysis.source import Source
 from codegen.analysis.statements import Statements
 from codegen.analysis.syntax import PURE_FUNCTIONS, Unproved, field, is_const, parts, text
 from codegen.analysis.values import InnerLoop, Scope, Value, computes_signed, of_constant, of_scalar
+from codegen.errors import SpecError
 from codegen.spec.model import Arg, Constant, Kernel, Stage
 from codegen.spec.names import is_standard_macro
 
@@ -46,7 +49,10 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
     context = [*surroundings.preludes, body]
     foreign = kernel.templated or any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
+    mentioned |= {access.array for access in ranges.accesses(kernel, parameters)}
     walker = Statements(body, surroundings.scope.new_child(parameters), context, kernel.type_names)
+    walker.flow, walker.long_loops = ranges.flow(kernel), bool(kernel.ragged)
+    walker.accesses = dict.fromkeys(ranges.accesses(kernel, parameters))
     walker.shared = {array.name for array in kernel.shared}
     walker.tables = {array.name for array in kernel.arrays if stage and _is_table(kernel, array)}
     counts_threads = foreign or any(_THREAD_NUMBERS.search(source.code.text) for source in context)
@@ -76,6 +82,24 @@ def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Sta
         total=not (walker.partial or walker.long_loops) and _only_computes(kernel, body, context, walker.divides),
         branches=walker.divides or _BRANCHING.search(body.code.text) is not None,
     )
+
+
+def analyse_bodies(kernel: Kernel, bodies: list[Source], surroundings: Surroundings) -> list[BodyFacts]:
+    """Of a kernel with no stages. A scan's own body may run twice for a point, so it can only read."""
+    if not kernel.scan:
+        return [analyse(kernel, bodies[0], surroundings)]
+    values = analyse(replace(kernel, args=(*kernel.args, kernel.scan.values)), bodies[0], surroundings)
+    accesses = tuple(access for access in values.accesses if access.array != "scan")
+    for access in (access for access in accesses if access.writes and not access.doubtful):
+        raise SpecError(
+            kernel.scan.body.place, f"the scan's body writes to '{access.array}'", "leave that to the kernel's body"
+        )
+    own = analyse(kernel, bodies[1], surroundings)
+    if own.of(str(kernel.scan.total)):
+        raise SpecError(
+            kernel.body.place, f"the body uses '{kernel.scan.total}', which the scan sets", "leave it to the scan"
+        )
+    return [replace(values, accesses=accesses, unexplained=values.unexplained - {"scan"}), own]
 
 
 def _only_computes(kernel: Kernel, body: Source, context: list[Source], divides: bool) -> bool:
@@ -120,7 +144,9 @@ def _parameters(kernel: Kernel) -> dict[str, Value]:
             parameters[arg.name] = of_scalar(arg.name, dtypes)
         else:
             parameters[arg.name] = None
-    return parameters
+    if kernel.scan:
+        parameters.setdefault("scan", None)
+    return parameters | ranges.indices(kernel, parameters)
 
 
 def _trust_parse(body: Source, variables: set[str], arrays: set[str]) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tree_sitter import Node
 
-from codegen.analysis import values
+from codegen.analysis import updates, values
 from codegen.analysis.access import Access, Index, Neighbour
 from codegen.analysis.flow import EVERYWHERE, SOMEWHERE, Flow, Truth
 from codegen.analysis.poly import Poly, Symbol
@@ -139,7 +139,7 @@ class Expressions(ABC):
         value = self.scope.get(name)
         if next((names for names in self.scope.maps if name in names), None) is self.parameters:
             self.used.add(name)
-            is_array = isinstance(value, Arg) and value.rank > 0
+            is_array = isinstance(value, Arg) and (value.rank > 0 or value.combined)
             if not is_array and self.use(node) in (Use.WRITE, Use.UPDATE):
                 self._mistake(node, f"the body assigns to '{name}', which is constant", "copy it to a variable")
         if isinstance(value, Arg) and value.rank == 0:
@@ -250,6 +250,10 @@ class Expressions(ABC):
 
     def _access(self, node: Node, array: Arg, arguments: list[Value]) -> None:
         use = self.use(node)
+        if array.combined:
+            use = Use.UPDATE if updates.consulted(array, node) else Use.WRITE
+            if fault := updates.misuse(array, node):
+                self._mistake(node, *fault)
         if use in (Use.WRITE, Use.UPDATE) and not array.writable:
             self._mistake(node, f"the body writes to '{array.name}', which is 'in'", "make it 'out' or 'inout'")
         if use == Use.ADDRESS or (use == Use.BOUND and self.takes_addresses):

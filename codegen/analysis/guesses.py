@@ -23,7 +23,11 @@ def guess_accesses(context: list[Source], array: Arg, loops: Sequence[str]) -> l
         indices, use = [text(part) for part in parts(parts(call)[1])], uses.of(call)
         known = [_index(one, loops) for one in indices] if len(indices) == array.rank else [None] * array.rank
         found.append(_access(array, known, use))
-    return found if found and not _escapes(context, array.name) else [*found, _access(array, [None] * array.rank)]
+    return (
+        found
+        if found and not array.combined and not _escapes(context, array.name)
+        else [*found, _access(array, [None] * array.rank)]
+    )
 
 
 def only_stored(body: Source, name: str) -> bool:

@@ -53,7 +53,8 @@ class Uses:
                 case "initializer_list" | "return_statement":
                     return self._bound
                 case "field_expression":
-                    return Use.BOUND
+                    part = not self._foreign and text(field(parent, "field")) in {"real", "imag"} - self._declared
+                    return Use.READ if part else Use.BOUND
                 case "binary_expression" | "assignment_expression" | "subscript_argument_list":
                     extracts = self._foreign and parent.type == "binary_expression" and operator(parent) == ">>"
                     return Use.BOUND if self._operators or (extracts and node == field(parent, "right")) else Use.READ

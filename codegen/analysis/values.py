@@ -52,7 +52,7 @@ _ON_NATURALS: dict[str, Callable[[int, int], int]] = {
 def computes_signed(type_name: str) -> bool:
     """Whether C++ does signed integer arithmetic on the type. Unsigned arithmetic wraps, and is not modelled."""
     dtype = DTYPES.get(type_name)
-    return dtype is not None and dtype.kind != "float" and (dtype.kind == "signed" or dtype.size < 4)
+    return dtype is not None and dtype.whole and (dtype.kind == "signed" or dtype.size < 4)
 
 
 def of_scalar(name: str, dtypes: Iterable[DType]) -> Poly:

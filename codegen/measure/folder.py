@@ -62,7 +62,7 @@ class Subject:
         instance = replace(self.job.instance, name=name)
         schedules = {"" if kernel.templated else self.arch.vendor.name: table}
         # With `types`, a kernel's own name is an overload beside that of its entry point.
-        return replace(kernel, name=f"any_{name}", instances=(instance,), schedules=schedules, tuned={})
+        return replace(kernel, name=f"any_{name}", instances=(instance,), schedules=schedules, tuned={}, batch=False)
 
     def can_be(self, candidate: Candidate) -> bool:
         try:

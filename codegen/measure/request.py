@@ -115,7 +115,7 @@ def _size(kernel: Kernel | Transfer, given: str) -> str:
 
 def _number(arg: Arg, dtype: DType, text: str) -> float:
     try:
-        if dtype.kind == "float":
+        if not dtype.whole:
             return float(text)
         number = int({"true": "1", "false": "0"}.get(text.lower(), text))
         if dtype.holds(number):
@@ -138,7 +138,9 @@ def _elements(arg: Arg, dtype: DType, array: Any) -> bytes:
     if dtype.name == "bfloat16":
         raise CodegenError(f"the input '{arg.name}' is bfloat16, which NumPy's files cannot hold; leave it random")
     with np.errstate(all="ignore"):
-        converted = array.astype(dtype.numpy) if array.dtype.kind in "biuf" else None
-    if converted is None or (dtype.kind != "float" and (converted != array).any()):
+        converted = (
+            array.astype(dtype.numpy) if array.dtype.kind in ("biufc" if dtype.kind == "complex" else "biuf") else None
+        )
+    if converted is None or (dtype.whole and (converted != array).any()):
         raise CodegenError(f"the input '{arg.name}' has values that {dtype.name} cannot hold; convert it")
     return bytes(converted.tobytes("F" if arg.layout == "left" else "C"))

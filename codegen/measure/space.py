@@ -42,6 +42,8 @@ class Space:
             return "it has no arrays"
         if self.defaults[0].mapped:
             return "its policies, tiles or team fix its mapping"
+        if self.defaults[0].rounds:
+            return "a scan's tiles follow from its type"
         wanted = [*self.tiles(), *(near for own in self.own() for near in self.neighbours(own))]
         return None if any(wanted) else "its spec fixes its schedule"
 

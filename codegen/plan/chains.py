@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from codegen.analysis.sizes import Sizes
 from codegen.plan.problem import Problem
-from codegen.plan.schedule import choose
+from codegen.plan.schedule import batch_choices, choose
 from codegen.plan.settings import Settings, merged
 from codegen.plan.variant import Variant, lower
 from codegen.spec.model import Tuned
@@ -28,6 +28,14 @@ def plan_chains(problem: Problem, targets: list[Settings], sizes: Sizes) -> dict
 
 def plan_chain(problem: Problem, settings: Settings) -> list[Variant]:
     return _reachable([lower(problem, settings, choice) for choice in choose(problem, settings)])
+
+
+def plan_batch(problem: Problem, targets: list[Settings]) -> dict[str, tuple[Variant, ...]]:
+    """By vendor: the fast variant and the general one. The spec's schedule is for one box."""
+    blanks = [settings.blank for settings in targets if settings.arch is None and problem.kernel.batch]
+    return {
+        one.vendor.name: tuple(lower(problem, one, choice) for choice in batch_choices(problem, one)) for one in blanks
+    }
 
 
 def _reachable(variants: list[Variant]) -> list[Variant]:

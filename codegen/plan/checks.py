@@ -1,6 +1,7 @@
 """The accesses that the launcher checks, in as few rows as say the same."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from codegen.analysis.access import BodyFacts, Index
 from codegen.analysis.flow import Bound, Region
@@ -56,6 +57,18 @@ def plan_checks(kernel: Kernel, facts: BodyFacts) -> tuple[Check, ...]:
                 )
             )
     return tuple(checks)
+
+
+def known_to_a_plan(kernel: Kernel, checks: tuple[Check, ...]) -> tuple[Check, ...]:
+    """A batch's plan has the boxes and their views, but no scalars or reductions."""
+    own = {array.name for array in kernel.per_patch}
+    later = {arg.name for arg in kernel.args} - own
+
+    def values(check: Check) -> list[Poly]:
+        indices = [value for one in check.indices if one for value in (*one.steps, one.first, one.last)]
+        return [*indices, *(bound.value for bound in check.bounds), *chain(*check.holes.values())]
+
+    return tuple(one for one in checks if one.array in own and not any(value.names & later for value in values(one)))
 
 
 def _apart(index: Index | None) -> tuple[Index | None, tuple[int, int]]:

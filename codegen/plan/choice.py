@@ -24,10 +24,20 @@ class Choice:
     skew: dict[str, int] = field(default_factory=dict)
     march: March | None = None
     staging: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # the loops along which a thread keeps to one element of a reduction
+    rounds: int = 0  # of a scan, in each of which a thread takes one point
+    batch: bool = False
 
 
 def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterator[str]:
     points, vector_bytes = choice.points, choice.vector_bytes
+    if choice.rounds:
+        yield f"a block scans {choice.rounds} points a thread, and looks back over the totals of the tiles before"
+        return
+    if choice.batch:
+        yield "each block finds its patch in the plan"
+    if choice.kept:
+        yield f"a thread stays at one {' and '.join(choice.kept)}, and so adds to one element"
     if not choice.fast:
         yield "it takes any strides, alignment and legal overlap, so it assumes nothing"
         return

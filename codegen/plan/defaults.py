@@ -7,7 +7,7 @@ from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.staging import stageable
 from codegen.plan.tiles import March, fits
-from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS
+from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 SMALL_BOX = 1 << 19  # points
 _FEW_THREADS = 128
@@ -35,7 +35,7 @@ def vectors_pay(problem: Problem) -> bool:
     if not problem.vectorisable or facts.work is None or facts.unexplained or facts.work * 4 > _WORK:
         return False
     in_vectors = {part.array.name for part in problem.vectorisable}
-    for access in facts.accesses:
+    for access in problem.moved:
         if access.array not in in_vectors:
             gather = not access.writes and len(problem.order) == 1
             moves = any(problem.lead in dict(index.steps) if index else not gather for index in access.indices)
@@ -83,6 +83,22 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
             break
         points = best
     return points
+
+
+def kept_points(problem: Problem, settings: Settings, kept: tuple[str, ...]) -> dict[str, int]:
+    """Several along the loops that are reduced, to keep loads in flight: a vector of a row, or a piece of a column."""
+    loop, work = next((one for one in problem.order if one not in kept), None), problem.facts.work
+    if not loop or work is None or not problem.tileable:
+        return {}
+    count = _POINTS_PER_LOOP
+    if loop == problem.lead:
+        widest = max((problem.size(part.array.name) for part in problem.vectorisable), default=WIDEST_ACCESS_BYTES)
+        count = WIDEST_ACCESS_BYTES // widest if vectors_pay(problem) else 1
+    while count > 1 and (
+        count * work > _WORK or problem.registers(problem.points({loop: count})) > register_budget(settings) // 2
+    ):
+        count //= 2
+    return {loop: count}
 
 
 def small_points(problem: Problem, usual: dict[str, int]) -> dict[str, int]:

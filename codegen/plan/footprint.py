@@ -48,7 +48,7 @@ class Footprint:
 def find_footprints(kernel: Kernel, facts: BodyFacts) -> dict[str, Footprint]:
     found = {}
     for array in kernel.arrays:
-        if array.rank and not array.struct and array.name not in facts.unexplained:
+        if array.rank and not array.struct and not array.combined and array.name not in facts.unexplained:
             found[array.name] = _footprint(array, facts.of(array.name))
     return {name: footprint for name, footprint in found.items() if footprint}
 

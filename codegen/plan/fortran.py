@@ -69,6 +69,11 @@ class Dummy:
     element: str
     mask: int  # C expects an unsigned scalar that is narrower than an int to be extended with zeros
 
+    @property
+    def viewed(self) -> bool:
+        """The result of a minloc or a maxloc goes by its address instead."""
+        return self.arg.in_memory and not self.arg.located
+
 
 @dataclass(frozen=True)
 class Procedure:
@@ -110,6 +115,7 @@ class Module:
     transfers: tuple[Group, ...]
     views: tuple[tuple[str, int], ...]  # element and rank
     arrays: tuple[tuple[str, int], ...]  # the same, of all Fortran arrays that it takes
+    located: dict[str, tuple[str, int]]  # by the end of its type's name: the element, and the number of loops
 
     @property
     def view_ranks(self) -> list[int]:
@@ -119,23 +125,28 @@ class Module:
 
 
 def plan_module(spec: Spec) -> Module:
-    spec = spec.only(*(kernel for kernel in spec.kernels if not kernel.takes_structs), *spec.transfers)
+    plain = (one for one in spec.kernels if not one.takes_structs and not any(a.located and a.rank for a in one.args))
+    spec = spec.only(*plain, *spec.transfers)
     prefix = _legal(spec.name, MAX_NAME_LENGTH - len("_") - max(map(len, _EXPORTS)))
     every: list[Kernel | Transfer] = [*spec.kernels, *spec.transfers]
     symbols = [f"{spec.name}_{name}" for kernel in every for name, _, _ in _functions(kernel)]
     name = _Scope(symbols).claim(f"{prefix}_mod")  # modules and C's symbols share one namespace
-    scope = _Scope([name, *_IN_USE, *(f"{prefix}_{word}" for word in _EXPORTS)])
+    dtypes = (dtype for kernel in spec.kernels for one in kernel.instances for dtype in one.dtypes.values())
+    located = {
+        f"{one.suffix}_t": (_stored(one.part), one.places) for one in dtypes if one.kind == "located" and one.part
+    }
+    scope = _Scope([name, *_IN_USE, *(f"{prefix}_{word}" for word in (*_EXPORTS, *located))])
     words = (word for kernel in every for word in (*(one for one, _, _ in _functions(kernel)), kernel.name))
     public = {word: scope.claim(f"{prefix}_{word}") for word in dict.fromkeys(words)}
     kernels = tuple(_group(spec, kernel, public, scope) for kernel in spec.kernels)
     transfers = tuple(_group(spec, transfer, public, scope) for transfer in spec.transfers)
 
     procedures = [procedure for group in (*kernels, *transfers) for procedure in group.procedures]
-    views = {(dummy.element, dummy.arg.rank) for one in procedures for dummy in one.dummies if dummy.arg.in_memory}
+    views = {(dummy.element, dummy.arg.rank) for one in procedures for dummy in one.dummies if dummy.viewed}
     views |= {(one.element, 1) for one in procedures if one.element}
     any_array = any(transfer.kind != "reduce_copy" for transfer in spec.transfers)
     arrays = views | set(product(_ELEMENTS, _RANKS[1:]) if any_array else ())
-    return Module(name, prefix, kernels, transfers, tuple(sorted(views)), tuple(sorted(arrays)))
+    return Module(name, prefix, kernels, transfers, tuple(sorted(views)), tuple(sorted(arrays)), located)
 
 
 def _functions(kernel: Kernel | Transfer) -> list[tuple[str, Instance, str]]:
@@ -147,7 +158,7 @@ def _functions(kernel: Kernel | Transfer) -> list[tuple[str, Instance, str]]:
 
 def _group(spec: Spec, kernel: Kernel | Transfer, public: dict[str, str], scope: _Scope) -> Group:
     args = kernel.args if isinstance(kernel, Kernel) else ()
-    functions, direct = _functions(kernel), any(arg.in_memory for arg in args)
+    functions, direct = _functions(kernel), any(arg.in_memory and not arg.located for arg in args)
     private = [
         [scope.claim(f"{name}_{role}") for role in ("in_c", "on_views", "on_arrays")] for name, _, _ in functions
     ]
@@ -162,7 +173,7 @@ def _group(spec: Spec, kernel: Kernel | Transfer, public: dict[str, str], scope:
             symbol, public[name], raw, on_views, on_arrays if direct else None, dummies, element, word
         )
         procedures.append(procedure)
-        if instance.types and all(_stored(dtype) == dtype.suffix for dtype in instance.types.values()):
+        if instance.types and all(one.part or _stored(one) == one.suffix for one in instance.types.values()):
             native.append(procedure)
     alike = Counter(procedure.signature for procedure in native)
     members = tuple(procedure for procedure in native if alike[procedure.signature] == 1)
@@ -171,10 +182,14 @@ def _group(spec: Spec, kernel: Kernel | Transfer, public: dict[str, str], scope:
 
 def _stored(dtype: DType) -> str:
     """A type that Fortran lacks is held in an integer of its size."""
+    if dtype.kind == "complex":
+        return f"c{4 * dtype.size}"
     return dtype.suffix if dtype.suffix in _ELEMENTS else f"i{8 * dtype.size}"
 
 
 def _dummy(name: str, arg: Arg, dtype: DType) -> Dummy:
+    if arg.located:
+        return Dummy(name, arg, "address", 0)
     if not arg.in_memory and dtype.short_float:
         return Dummy(name, arg, "f32", 0)
     if not arg.in_memory and dtype.suffix in ("u8", "u16"):

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from codegen.analysis.access import BodyFacts
+from codegen.analysis.access import BodyFacts, joined
 from codegen.analysis.barriers import check_barriers
-from codegen.analysis.body import Surroundings, analyse
+from codegen.analysis.body import Surroundings, analyse_bodies
 from codegen.analysis.poly import Poly
 from codegen.analysis.sizes import Sizes
 from codegen.analysis.source import Source
 from codegen.errors import SpecError
 from codegen.plan.bodies import Body, plan_body
-from codegen.plan.chains import plan_chains
-from codegen.plan.checks import Check, plan_checks
+from codegen.plan.chains import plan_batch, plan_chains
+from codegen.plan.checks import Check, known_to_a_plan, plan_checks
 from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
@@ -42,6 +42,7 @@ class Entry:
     variants: dict[str, tuple[Variant, ...]]  # by vendor, in the order in which they are tried
     shared: tuple[Shared, ...] = ()
     routes: dict[str, tuple[Route, ...]] = field(default_factory=dict)  # with stages, whose launches have the variants
+    batch: dict[str, tuple[Variant, ...]] = field(default_factory=dict)
 
     @property
     def instance(self) -> Instance:
@@ -90,13 +91,14 @@ class KernelPlan:
     checks: tuple[Check, ...]
     entries: tuple[Entry, ...]
     typed_constants: tuple[Constant, ...]  # of one of its `types`, and so declared inside the body
-    bodies: tuple[Body, ...]  # one for each stage
+    bodies: tuple[Body, ...]  # one for each stage, or a scan's and then the kernel's own
     program: Program | None = None
     plain_legs: tuple[Leg, ...] = ()  # one for each stage, for the self-test
+    patch_checks: tuple[Check, ...] = ()  # those that need only what a batch's plan knows
 
     @property
     def body(self) -> Body:
-        return self.bodies[0]
+        return self.bodies[-1]
 
     def body_of(self, entry: Entry, variant: Variant, code: Code | None = None) -> Body:
         """A template gives each variant its own."""
@@ -130,6 +132,9 @@ class KernelPlan:
         return replace(constant, type=f"decltype(+{constant.type}{{}})") if short else constant
 
     def private(self, array: Arg) -> bool:
+        """Whether no two points race for an index of it."""
+        if array.combined:
+            return True
         if self.program:
             return self.program.private(array)
         return array.name in self.footprints and self.footprints[array.name].private(self.kernel.loops)
@@ -140,7 +145,13 @@ class KernelPlan:
 
     @property
     def any_order(self) -> bool:
-        return not self.sees_schedule and all(self.private(array) for array in self.kernel.arrays if array.writable)
+        written = [array for array in self.kernel.arrays if array.writable]
+        return not self.sees_schedule and all(self.private(one) and one.intent != "atomic" for one in written)
+
+    def in_order(self, entry: Entry) -> bool:
+        """Whether a plain loop on one thread gets its reductions right. One in 16 bits soon stops adding."""
+        sums = [array for array in self.kernel.reductions if array.op in ("sum", "product")]
+        return not self.sees_schedule and not any(entry.instance.dtypes[array.name].short_float for array in sums)
 
     def axis_loops(self, array: Arg, entry: Entry) -> list[tuple[int, bool, int]]:
         """For the self-test: the loop that each axis likely follows, or -1; whether it surely does; and its skew."""
@@ -164,8 +175,9 @@ def plan_kernel(
     spec: Spec, kernel: Kernel, bodies: list[Source], prelude: Source | None, around: Surroundings
 ) -> KernelPlan:
     program = plan_program(kernel, bodies, around) if kernel.stages else None
-    facts, sizes = program.facts if program else analyse(kernel, bodies[0], around), Sizes(kernel, around)
-    _check_parameters(kernel)
+    analysed = [] if program else analyse_bodies(kernel, bodies, around)
+    facts, sizes = program.facts if program else joined(analysed), Sizes(kernel, around)
+    _check_parameters(kernel, spec.reduced_rank)
     footprints = find_footprints(kernel, facts)
     targets = [settings for vendor in VENDORS.values() for settings in settings_for(kernel, vendor, sizes)]
     problems = [Problem(kernel, one, facts, footprints) for one in kernel.instances]
@@ -182,14 +194,21 @@ def plan_kernel(
     entries = tuple(_plan_entry(problem, targets, sizes) for problem in problems)
     nests = [variant.nest for variants in entries[0].variants.values() for variant in variants if not variant.fast]
     for inner in () if kernel.templated else dict.fromkeys(map(inner_loops, nests)):
-        check_barriers(bodies[0], around.preludes, {loop.name: loop for loop in inner})
-    body = plan_body(f"{kernel.name}_body", kernel, facts, kernel.loops)
-    return plan(plan_checks(kernel, facts), entries, typed, (body,))
+        for source in bodies:
+            check_barriers(source, around.preludes, {loop.name: loop for loop in inner})
+    names = [f"{kernel.name}_{word}" for word in ("values", "body")[-len(bodies) :]]
+    planned = tuple(
+        plan_body(name, replace(kernel, body=source.code), own, kernel.loops)
+        for name, source, own in zip(names, bodies, analysed, strict=True)
+    )
+    checks = plan_checks(kernel, facts)
+    return plan(checks, entries, typed, planned, patch_checks=known_to_a_plan(kernel, checks) if kernel.batch else ())
 
 
-def _check_parameters(kernel: Kernel) -> None:
+def _check_parameters(kernel: Kernel, reduced_rank: int) -> None:
     args = (*kernel.args, *(temp.array for temp in kernel.temps))
     size = _FIXED_PARAMETER_BYTES + sum(16 + 24 * max(arg.rank, 1) if arg.in_memory else 8 for arg in args)
+    size += len(kernel.reductions) * (56 + 32 * reduced_rank)
     if size > MAX_PARAMETER_BYTES:
         cause = f"the arguments of '{kernel.name}' take {size} bytes, but a launch holds {MAX_PARAMETER_BYTES}"
         raise SpecError(kernel.place, cause, "join arrays along a component axis, or split the kernel")
@@ -210,4 +229,4 @@ def _check_tile_names(kernel: Kernel, facts: BodyFacts, settings: Settings) -> N
 
 def _plan_entry(problem: Problem, targets: list[Settings], sizes: Sizes) -> Entry:
     shared = plan_shared(problem.kernel, problem.instance, problem.facts, sizes)
-    return Entry(problem, plan_chains(problem, targets, sizes), shared)
+    return Entry(problem, plan_chains(problem, targets, sizes), shared, batch=plan_batch(problem, targets))

@@ -13,8 +13,8 @@ from codegen.plan.stages.routes import Route
 from codegen.plan.stages.strips import Strips
 from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
-from codegen.spec.dtypes import DType, dtype_named
-from codegen.spec.model import Code, Spec
+from codegen.spec.dtypes import DTYPES, DType, dtype_named
+from codegen.spec.model import Code, Kernel, Spec
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class Library:
         """The element types in the interface."""
         instances = [entry.instance for plan in self.kernels for entry in plan.entries]
         instances += [one for transfer in self.spec.transfers for one in transfer.instances]
-        return frozenset(dtype.name for one in instances for dtype in (*one.dtypes.values(), *one.types.values()))
+        dtypes = {dtype for one in instances for dtype in (*one.dtypes.values(), *one.types.values())}
+        return frozenset(one.name for dtype in dtypes for one in (dtype, dtype.part) if one)
 
     @cached_property
     def structs(self) -> list[DType]:
@@ -119,7 +120,31 @@ class Library:
         return bool(self.kinds.keys() & {"copy3d", "fill3d"})
 
     def variants(self, vendor: str) -> list[Variant]:
-        return [variant for plan in self.kernels for entry in plan.entries for variant in entry.variants[vendor]]
+        entries = (entry for plan in self.kernels for entry in plan.entries)
+        return [variant for entry in entries for variant in (*entry.variants[vendor], *entry.batch.get(vendor, ()))]
+
+    def having(self, key: str) -> list[Kernel]:
+        """The kernels with any `reductions`, `ranges`, `scan` and so on."""
+        return [kernel for kernel in self.spec.kernels if getattr(kernel, key)]
+
+    @cached_property
+    def ops(self) -> set[str]:
+        """Of the reductions and scans."""
+        scans = [kernel.scan.values for kernel in self.spec.kernels if kernel.scan]
+        return {arg.op for arg in (*scans, *(arg for kernel in self.spec.kernels for arg in kernel.args)) if arg.op}
+
+    @cached_property
+    def has_atomics(self) -> bool:
+        return any(arg.intent == "atomic" for kernel in self.spec.kernels for arg in kernel.args)
+
+    @cached_property
+    def complex_types(self) -> list[DType]:
+        return [dtype for dtype in DTYPES.values() if dtype.kind == "complex" and self.uses(dtype.name)]
+
+    @cached_property
+    def located_types(self) -> list[DType]:
+        dtypes = (dtype for kernel in self.spec.kernels for one in kernel.instances for dtype in one.dtypes.values())
+        return [dtype for dtype in dict.fromkeys(dtypes) if dtype.kind == "located"]
 
 
 def plan_library(spec: Spec) -> Library:

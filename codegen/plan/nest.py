@@ -16,11 +16,12 @@ PATCH_POINTS = 4096
 class Level:
     """One digit of a thread's number. `rest` covers what is left of its loop.
 
-    A `panel` is as long as lets the faster levels and itself cover no more than `size` points.
+    A `panel` is as long as lets the faster levels and itself cover no more than `size` points. `lanes` is a power of
+    two within a warp.
     """
 
     loop: str
-    kind: Literal["fixed", "panel", "rest"]
+    kind: Literal["fixed", "panel", "lanes", "rest"]
     size: int = 0
 
 
@@ -46,6 +47,12 @@ class Nest(Blocking):
     levels: tuple[Level, ...]  # the fastest first
     threads: int | None  # in a block; None if occupancy decides
     march: March | None = None
+    kept: tuple[str, ...] = ()
+
+    @property
+    def kept_levels(self) -> int:
+        """The first ones, which a thread keeps from turn to turn."""
+        return sum(level.kind == "lanes" or level.loop in self.kept for level in self.levels)
 
     @property
     def spans(self) -> dict[str, int]:
@@ -66,6 +73,10 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
     """Adds the levels. With no `block`, a block is any run of consecutive threads, so none idles on any box."""
     points = shape.spans
     order = settings.block_order or problem.order
+    if shape.kept:
+        lanes = [] if problem.lead in shape.kept else [Level(problem.lead, "lanes")]
+        rests = [Level(loop, "rest") for loop in sorted(order, key=lambda loop: loop not in shape.kept)]
+        return replace(shape, levels=(*lanes, *rests), threads=None if settings.auto_block else shape.threads)
     levels = [Level(loop, "fixed", block[loop]) for loop in problem.order if block.get(loop, 1) > 1]
 
     panels = {}

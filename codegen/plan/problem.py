@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from codegen.analysis.access import BodyFacts
+from codegen.analysis.access import Access, BodyFacts
 from codegen.plan.footprint import Footprint
 from codegen.plan.tiles import cells, fits
 from codegen.spec.model import Instance, Kernel
@@ -24,11 +24,17 @@ class Problem:
         return self.instance.dtypes[array].size
 
     @cached_property
+    def moved(self) -> list[Access]:
+        """The accesses that go to memory, as those of a reduction do not."""
+        reduced = {array.name for array in self.kernel.reductions}
+        return [access for access in self.facts.accesses if access.array not in reduced]
+
+    @cached_property
     def order(self) -> tuple[str, ...]:
         """The loops, from the one that should run along threads to the one that strides furthest."""
         arrays = {array.name: array for array in self.kernel.arrays if array.rank}
         places: dict[tuple[str, str], int] = {}  # how far from contiguous an array is along a loop
-        for access in self.facts.accesses:
+        for access in () if self.kernel.scan else self.moved:
             if array := arrays.get(access.array):
                 moving = [access.indices[axis] for axis in array.axes_fastest_first]
                 for place, index in enumerate(index for index in moving if index is None or index.steps):
@@ -39,7 +45,7 @@ class Problem:
             weight = self.size(name) * arrays[name].rank * (3 if arrays[name].writable else 2)
             nearness[loop] += weight * 4 ** (8 - place)
         loops = self.kernel.loops[:: 1 if self.kernel.layout == "left" else -1]
-        return tuple(sorted(loops, key=lambda loop: -nearness[loop]))
+        return tuple(sorted(loops, key=lambda loop: (loop != self.kernel.ragged, -nearness[loop])))
 
     @property
     def lead(self) -> str:
@@ -92,7 +98,7 @@ class Problem:
     @cached_property
     def levels(self) -> str | None:
         """On a mesh, the loop along which all points share a row of the tables that they gather through."""
-        gathers = any(not access.known for access in self.facts.accesses)
+        gathers = any(not access.known for access in self.moved)
         tables = [part for part in self.tileable if self.lead in part.loops and not part.writes]
         second = next(iter(self.order[1:]), None)
         return second if gathers and any(second not in part.loops for part in tables) else None

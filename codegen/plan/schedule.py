@@ -6,17 +6,40 @@ from dataclasses import replace
 from codegen.plan import defaults
 from codegen.plan.choice import Choice
 from codegen.plan.problem import Problem
+from codegen.plan.reductions import kept_loops
+from codegen.plan.scans import scan_choices
 from codegen.plan.settings import Settings
 from codegen.plan.staging import MAX_STAGED_BYTES, plan_stage, stageable, staged_bytes
 from codegen.plan.tiles import March
 from codegen.targets import USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 _WARP = 32
+_BATCH_THREADS = 128
 _STAGED_ROWS = 4  # for each thread
 
 
 def choose(problem: Problem, settings: Settings) -> list[Choice]:
     """In the order in which the launcher tries them."""
+    if problem.kernel.scan:
+        return scan_choices(problem, settings, problem.kernel.scan)
+    if kept := kept_loops(problem, settings):
+        general = _plain(problem, settings)[-1]
+        points = settings.loop_block or defaults.kept_points(problem, settings, kept)
+        return [
+            replace(one, kept=kept, march=None)
+            for one in (*_tiled(problem, replace(settings, loop_block=points)), general)
+        ]
+    return _plain(problem, settings)
+
+
+def batch_choices(problem: Problem, settings: Settings) -> list[Choice]:
+    """Patches are small, and each is aligned in its own way."""
+    few = defaults.small_points(problem, defaults.default_points(problem, settings, 0, {}))
+    fast = Choice("batch", few, _BATCH_THREADS, batch=True)
+    return [fast, replace(fast, name="batch_general", points=problem.points({}), fast=False)]
+
+
+def _plain(problem: Problem, settings: Settings) -> list[Choice]:
     points, threads = problem.points(settings.loop_block or {}), settings.threads(USUAL_THREADS)
     general = Choice("general", points, threads, fast=False, block=settings.fixed_block)
     if not problem.kernel.arrays:

@@ -13,6 +13,7 @@ from codegen.plan.footprint import Footprint
 from codegen.plan.mapping import Mapping
 from codegen.plan.nest import Nest, plan_nest
 from codegen.plan.problem import Problem
+from codegen.plan.reductions import Outflow, plan_outflows
 from codegen.plan.refusals import check_honoured
 from codegen.plan.settings import Settings
 from codegen.plan.staging import Staged, plan_staging
@@ -49,6 +50,9 @@ class Variant:
     staged: dict[str, Staged]
     block: dict[str, int]  # threads by loop, unless they are any consecutive ones or policies decide
     loads_first: bool
+    outflows: dict[str, Outflow]
+    rounds: int  # of a scan
+    batch: bool
     max_points: int | None = None  # of the box
 
     @property
@@ -147,7 +151,9 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     if settings.mapped:
         nest = plan_mapping(problem, settings, choice.points)
     else:
-        nest = plan_nest(problem, settings, Nest(choice.points, (), choice.threads, choice.march), choice.block)
+        nest = plan_nest(
+            problem, settings, Nest(choice.points, (), choice.threads, choice.march, choice.kept), choice.block
+        )
     unrolled = choice.fast and nest.volume <= MAX_UNROLLED_POINTS
     march = choice.march.loop if choice.march else None
     in_tiles = unrolled and (nest.volume > 1 or march)
@@ -171,8 +177,13 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
     covered = {loop: count * choice.block.get(loop, 1) for loop, count in choice.points.items()}
     staged = plan_staging(problem, settings, choice.staging, covered)
     in_memory = [
-        array.name for array in problem.kernel.arrays if array.rank > 1 and array.name not in {*tiles, *staged}
+        array.name
+        for array in problem.kernel.arrays
+        if array.rank > 1 and not array.op and array.name not in {*tiles, *staged}
     ]
+
+    outflows = plan_outflows(problem, settings, choice.kept, shared=not (settings.mapped or staged or choice.rounds))
+    binned = (f"{name} is added up by atomics, in no set order" for name, one in outflows.items() if one.way == "bins")
 
     return Variant(
         name=choice.name,
@@ -188,11 +199,14 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=plan_alignments(tiles, peel.pacer, skew, march) if peel else (),
-        reasons=tuple(reasons_for(problem, settings, choice)),
+        reasons=(*reasons_for(problem, settings, choice), *binned),
         skew=skew,
         march=choice.march,
         staged=staged,
         block={} if settings.mapped and not settings.templated else choice.block,
+        outflows=outflows,
+        rounds=choice.rounds,
+        batch=choice.batch,
         loads_first=loads_first(problem, choice.points),
     )
 

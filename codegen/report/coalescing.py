@@ -14,7 +14,7 @@ def coalescing(problem: Problem, variant: Variant) -> dict[str, str]:
     """The worst of each array's accesses."""
     adjacent = _adjacent(variant)
     verdicts = {}
-    for array in problem.kernel.arrays:
+    for array in (array for array in problem.kernel.arrays if not array.op):
         found = [_judge(access, array, variant, adjacent) for access in problem.facts.of(array.name)]
         found.append("unknown" if array.name in problem.facts.unexplained else "unused")
         verdicts[array.name] = max(found, key=_BEST_TO_WORST.index)

@@ -75,7 +75,7 @@ def _rows(library: Library, arch: Arch, compiled: dict[str, Resources], scalars:
             if plan.program:
                 yield from _stage_rows(entry, arch, compiled, scalars)
             else:
-                for variant in entry.variants_on(arch):
+                for variant in (*entry.variants_on(arch), *entry.batch.get(arch.vendor.name, ())):
                     yield from _builds(entry, entry.problem, variant, arch, compiled, scalars)
     for moving in library.transfers:
         for instance in moving.transfer.instances:
@@ -209,6 +209,8 @@ def _exact_threads(variant: Variant, arch: Arch, scalars: dict[str, int]) -> int
 
 
 def _conditions(variant: Variant) -> Iterator[str]:
+    if variant.batch:
+        yield "a plan of many boxes runs"
     if not variant.fast:
         yield "no other variant can"
         return

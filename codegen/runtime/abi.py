@@ -63,9 +63,17 @@ def small_number(value: Any) -> int:
     return _whole(value, -(2**31), 2**31, "an int")
 
 
+@cache
+def _pair(part: DType) -> type[ctypes.Structure]:
+    number = np.ctypeslib.as_ctypes_type(np.dtype(part.numpy))
+    return type("Complex", (ctypes.Structure,), {"_fields_": [("re", number), ("im", number)]})
+
+
 def parameter_type(arg: Arg, dtype: DType) -> Any:
     if arg.in_memory or arg.struct:
         return view_type(arg.rank) if arg.rank else ctypes.c_void_p
+    if dtype.part:
+        return _pair(dtype.part)
     return ctypes.c_float if dtype.short_float else np.ctypeslib.as_ctypes_type(np.dtype(dtype.numpy))
 
 
@@ -95,15 +103,21 @@ def box(ranges: Any, loops: Sequence[str]) -> ctypes.Structure:
     return box_type(len(loops))(_indices(bounds))
 
 
-def view(arg: Arg, array: Array, first: Any) -> ctypes.Structure | int:
+def view(arg: Arg, dtype: DType, array: Array, first: Any) -> ctypes.Structure | int:
+    if arg.writable and not array.writable:
+        raise Unusable(f"is read-only, but the spec makes it '{arg.intent}'")
+    if arg.located:
+        whole = array.itemsize * (
+            array.shape[0] if not arg.rank and list(array.byte_strides) == [array.itemsize] else 1
+        )
+        if whole != dtype.size:
+            raise Unusable(f"has {whole} bytes, but needs {dtype.size}: 8 for the value, then an int64 for each loop")
     if not arg.rank:
-        if any(extent != 1 for extent in array.shape):
+        if any(extent != 1 for extent in array.shape[arg.located and array.itemsize < dtype.size :]):
             raise Unusable(f"has the shape {tuple(array.shape)}, but must hold one element")
         return array.address
     if len(array.shape) != arg.rank:
         raise Unusable(f"has {len(array.shape)} axes, but the spec gives it {arg.rank}")
-    if arg.writable and not array.writable:
-        raise Unusable(f"is read-only, but the spec makes it '{arg.intent}'")
     if first is not None and not isinstance(first, Sized):
         first = (first,) * arg.rank
     if first is not None and len(first) != arg.rank:
@@ -126,10 +140,12 @@ def check_struct(given: int, size: int) -> None:
         raise Unusable(f"has {given} bytes in an element, but its struct has {size}; make the dtype with align=True")
 
 
-def scalar(dtype: DType, value: Any) -> float:
+def scalar(dtype: DType, value: Any) -> float | ctypes.Structure:
     if isinstance(value, np.generic):
         value = value.item()
-    if dtype.kind != "float":
+    if dtype.part and isinstance(value, numbers.Complex):
+        return _pair(dtype.part)(scalar(dtype.part, value.real), scalar(dtype.part, value.imag))
+    if dtype.whole:
         return _whole(value, dtype.lowest, dtype.lowest + dtype.count, dtype.name)
     if not isinstance(value, numbers.Real):
         raise Unusable(f"is {value!r}; pass a number")

@@ -36,7 +36,7 @@ def _name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")  # a foreign byte order shows, and so matches nothing
 
 
-def _is_from(module: str, kind: str, value: object) -> bool:
+def is_from(module: str, kind: str, value: object) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
 
 
@@ -46,14 +46,14 @@ def describe(value: Any) -> Array:
             raise Unusable("holds Python objects; pass an array of numbers")
         address, read_only = value.__array_interface__["data"]
         return Array(address, value.shape, value.strides, _name(value.dtype), not read_only, None, value.itemsize or 1)
-    if _is_from("torch", "Tensor", value):
+    if is_from("torch", "Tensor", value):
         if not (value.is_cuda or value.is_cpu) or value.is_neg() or value.layout != sys.modules["torch"].strided:
             raise Unusable("is not a plain strided tensor on the CPU or a GPU")
         device = value.get_device() if value.is_cuda else None
         size = value.element_size()
         strides = [stride * size for stride in value.stride()]
         return Array(value.data_ptr(), value.shape, strides, _name(value.dtype), True, device, size)
-    if _is_from("cupy", "ndarray", value):
+    if is_from("cupy", "ndarray", value):
         return Array(
             value.data.ptr, value.shape, value.strides, _name(value.dtype), True, value.device.id, value.itemsize
         )
@@ -64,7 +64,7 @@ def element_bytes(value: Any, like: Any) -> bytes:
     """A value as an element of an array."""
     try:
         with np.errstate(all="ignore"):
-            if _is_from("torch", "Tensor", like):
+            if is_from("torch", "Tensor", like):
                 element = like.new_tensor([value], device="cpu")
                 raw, floating = element.view(sys.modules["torch"].uint8).numpy(), element.dtype.is_floating_point
                 exact = not (floating or element.dtype.is_complex)
@@ -81,7 +81,7 @@ def element_bytes(value: Any, like: Any) -> bytes:
 
 def device_and_stream(value: Any) -> tuple[AbstractContextManager[Any], int]:
     """For an array on a GPU: a context that makes its device current, and its library's current stream there."""
-    if _is_from("torch", "Tensor", value):
+    if is_from("torch", "Tensor", value):
         cuda = sys.modules["torch"].cuda
         return cuda.device(value.get_device()), cuda.current_stream(value.get_device()).cuda_stream
     cuda = sys.modules["cupy"].cuda

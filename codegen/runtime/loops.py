@@ -1,96 +1,111 @@
-"""Calls a kernel with a body."""
+"""Calls a kernel with a body, on one box or on a plan of many."""
 
 import ctypes
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from codegen.errors import LaunchError, suggest
+from codegen.errors import LaunchError
 from codegen.runtime import abi
+from codegen.runtime.arguments import Arguments, Bound
 from codegen.runtime.arrays import Array, Unusable, describe
 from codegen.runtime.calls import Caller, Symbols
+from codegen.runtime.results import Results
 from codegen.spec.model import Instance, Kernel
 
-
-class Ghosted(NamedTuple):
-    """An array whose indices start at `first` instead of 0."""
-
-    array: Any
-    first: int | tuple[int, ...]  # one number stands for every axis
+Reduced = dict[str, Any] | None
 
 
 class Function(Caller):
     def __init__(self, symbols: Symbols, name: str, kernel: Kernel, instances: tuple[Instance, ...]) -> None:
         super().__init__(symbols, name)
-        self._kernel = kernel
-        self._names = [arg.name for arg in kernel.args]
-        self._arrays = kernel.arrays
-        self._struct_bytes = {
-            arg.name: int(symbols[f"sizeof_{instances[0].dtypes[arg.name].suffix}"]())
-            for arg in kernel.args
-            if arg.struct
-        }
-        self._warned = False
-        self._entries: dict[tuple[str, ...], list[tuple[Instance, Callable[..., int]]]] = {}
-        for instance in instances:
-            entry = symbols[instance.name]
-            types = [abi.parameter_type(arg, instance.dtypes[arg.name]) for arg in kernel.args]
-            entry.argtypes = [abi.box_type(len(kernel.loops)), *types, ctypes.c_void_p]
-            signature = tuple(instance.dtypes[array.name].numpy for array in kernel.arrays)
-            self._entries.setdefault(signature, []).append((instance, entry))
+        self._kernel, self._instances, self._warned = kernel, instances, False
+        self._arguments = Arguments(symbols, self._name, kernel.args, instances)
+        self._entries = {one.name: symbols[one.name] for one in instances}
+        for one in instances:
+            self._entries[one.name].argtypes = [
+                abi.box_type(len(kernel.loops)),
+                *self._arguments.types(one),
+                ctypes.c_void_p,
+            ]
 
-    def __call__(self, box: Any, /, *positional: Any, stream: Any = None, **named: Any) -> None:
-        """Launches on `stream`, by default the current one of the arrays' library."""
-        values = self._bind(positional, named)
-        arrays, firsts, subject = {}, {}, "the box"
-        try:
-            converted: list[Any] = [abi.box(box, self._kernel.loops)]
-            for arg in self._arrays:
-                subject = arg.name
-                if isinstance(values[subject], Ghosted):
-                    values[subject], firsts[subject] = values[subject]
-                arrays[subject] = describe(values[subject])
-            instance, entry = self._entry(arrays)
-            for arg in self._kernel.args:
-                subject = arg.name
-                if arg.struct and not arg.in_memory:
-                    converted.append(abi.struct(values[subject], self._struct_bytes[subject]))
-                elif arg.in_memory:
-                    if arg.struct:
-                        abi.check_struct(arrays[subject].itemsize, self._struct_bytes[subject])
-                    converted.append(abi.view(arg, arrays[subject], firsts.get(subject)))
-                else:
-                    converted.append(abi.scalar(instance.dtypes[subject], values[subject]))
-        except Unusable as reason:
-            raise LaunchError(f"{self._name}: {subject} {reason}") from None
-        self._launch(entry, converted, arrays, values[self._arrays[0].name] if arrays else None, stream)
+    def __call__(self, box: Any, /, *positional: Any, stream: Any = None, **named: Any) -> Reduced:
+        """Launches on `stream`, by default the current one of the arrays' library.
+
+        Waits for the scalar reductions that were not passed, and returns them by name.
+        """
+        bound = self._arguments.bind(positional, named)
+        ranges, instance = self._box(box), self._arguments.instance(bound)
+        found = self._run(self._entries[instance.name], ranges, self._arguments, bound, instance, stream)
         if self._gpu and not self._warned:
-            self._warn_of_layout(arrays)
+            self._warn_of_layout(bound.arrays)
+        return found
 
-    def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
-        values = dict(zip(self._names, positional, strict=False)) | named
-        if len(values) == len(positional) + len(named) and values.keys() == set(self._names):
-            return values
-        if unknown := [name for name in named if name not in self._names]:
-            raise LaunchError(f"{self._name}: there is no argument '{unknown[0]}'; {suggest(unknown[0], self._names)}")
-        missing = [name for name in self._names if name not in values]
-        cause = f"{', '.join(missing)} is missing" if missing else "there are too many arguments"
-        raise LaunchError(f"{self._name}: {cause}; pass the box, then {', '.join(self._names)}, each once")
+    def plan(self, patches: Iterable[tuple[Any, dict[str, Any]]]) -> Callable[..., Reduced]:
+        """Each patch is a box and its arrays, which the plan keeps alive. Call the plan with the other arguments."""
+        kernel = self._kernel
+        if not kernel.batch:
+            raise LaunchError(f"{self._name}: it takes one box at a time; set batch = true in the spec")
+        own = Arguments(self._symbols, self._name, kernel.per_patch, self._instances)
+        with self._about("a patch"):
+            given = [(self._box(box), own.bind((), arrays)) for box, arrays in map(_patch, patches)]
+        first = given[0][1] if given else Bound({}, {}, {})
+        instance = own.instance(first)
+        if any(own.instance(bound) != instance for _, bound in given):
+            raise LaunchError(f"{self._name}: the patches differ in their types; make a plan for each type")
+        types = [abi.box_type(len(kernel.loops)), *own.types(instance)]
+        patch: Any = type(
+            "Patch", (ctypes.Structure,), {"_fields_": [(f"field{n}", one) for n, one in enumerate(types)]}
+        )
+        converted = [patch(box, *own.convert(bound, instance, {})) for box, bound in given]
+        every = {
+            f"{name} of patch {n}": one for n, (_, bound) in enumerate(given) for name, one in bound.arrays.items()
+        }
+        handle = ctypes.c_void_p()
+        with self._place(every, first.one)[0]:
+            table, make = (patch * len(given))(*converted), self._symbols[f"{instance.name}_plan"]
+            self._symbols.check(make(ctypes.byref(handle), table, ctypes.c_int64(len(given))))
 
-    def _entry(self, arrays: dict[str, Array]) -> tuple[Instance, Callable[..., int]]:
-        kinds = tuple("struct" if array.dtype[0] in "[{" else array.dtype for array in arrays.values())
-        entries = self._entries.get(kinds, [])
-        if len(entries) == 1:
-            return entries[0]
-        if entries:
-            names = " or ".join(instance.name for instance, _ in entries)
-            raise LaunchError(f"{self._name}: the arrays do not decide its types; call {names}")
-        given = ", ".join(f"{name}: {array.dtype}" for name, array in arrays.items())
-        taken = " or ".join(f"({', '.join(signature)})" for signature in self._entries)
-        raise LaunchError(f"{self._name}: got ({given}), but takes {taken}; convert the arrays")
+        common = Arguments(self._symbols, self._name, [a for a in kernel.args if a not in kernel.per_patch], [instance])
+        entry = self._symbols[f"{instance.name}_run"]
+        entry.argtypes = [ctypes.c_void_p, *common.types(instance), ctypes.c_void_p]
+
+        def run(*positional: Any, stream: Any = None, **named: Any) -> Reduced:
+            bound = common.bind(positional, named)
+            placed = bound._replace(values=bound.values | first.values, arrays=first.arrays | bound.arrays)
+            return self._run(entry, handle, common, placed, common.instance(bound), stream)
+
+        weakref.finalize(
+            run, lambda *_: self._symbols[f"{instance.name}_free"](handle), given
+        )  # which waits for the device
+        return run
+
+    def _box(self, box: Any) -> ctypes.Structure:
+        try:
+            return abi.box(box, self._kernel.loops)
+        except Unusable as reason:
+            raise LaunchError(f"{self._name}: the box {reason}") from None
+
+    def _run(
+        self, entry: Any, head: Any, arguments: Arguments, bound: Bound, instance: Instance, stream: Any
+    ) -> Reduced:
+        wanted = {name: instance.dtypes[name] for name in arguments.optional if name not in bound.values}
+        if not wanted:
+            self._launch(entry, [head, *arguments.convert(bound, instance, {})], bound.arrays, bound.one, stream)
+            return {} if arguments.optional else None
+        self._check_places(bound.arrays)
+        with self._about(next(iter(wanted))):
+            results = Results(wanted, bound.one, stream, gpu=self._gpu)
+        memory = describe(results.memory)
+        converted = arguments.convert(
+            bound, instance, {name: memory.address + at for name, at in results.offsets().items()}
+        )
+        self._launch(entry, [head, *converted], {"the results": memory}, results.memory, stream)
+        return results.read()
 
     def _warn_of_layout(self, arrays: dict[str, Array]) -> None:
-        for arg in self._arrays:
+        for arg in self._kernel.arrays:
             if arg.rank > 1:
                 array, axes = arrays[arg.name], arg.axes_fastest_first
                 first, last = axes[0], axes[-1]
@@ -103,3 +118,9 @@ class Function(Caller):
                         stacklevel=3,
                     )
                     return
+
+
+def _patch(given: Any) -> tuple[Any, dict[str, Any]]:
+    if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], dict)):
+        raise Unusable(f"is {given!r:.60}; give a box, and a dict of its arrays")
+    return given[0], given[1]

@@ -5,7 +5,7 @@ from pathlib import Path
 from codegen.errors import Place, SpecError
 from codegen.spec.document import Cursor, read_text
 from codegen.spec.model import Code
-from codegen.spec.schema import KernelTable, Work
+from codegen.spec.schema import KernelTable, ScanTable, Work
 
 
 def read_prelude(text: str | None, at: Cursor, path: Path) -> Code | None:
@@ -27,7 +27,7 @@ def read_template(table: KernelTable, at: Cursor, path: Path) -> Code | None:
     return read_file(table.template, at["template"], path)
 
 
-def read_body(table: Work, at: Cursor, path: Path, owner: str) -> Code:
+def read_body(table: Work | ScanTable, at: Cursor, path: Path, owner: str) -> Code:
     if table.body is not None and table.body_file is not None:
         raise SpecError(at["body_file"].place, f"a {owner} has both 'body' and 'body_file'", "keep one")
     if table.body_file is not None:

@@ -5,7 +5,7 @@ from itertools import product
 
 from codegen.errors import SpecError
 from codegen.spec.document import Cursor
-from codegen.spec.dtypes import DType, dtype_named
+from codegen.spec.dtypes import DType, dtype_named, located
 from codegen.spec.model import Arg, Instance
 from codegen.spec.schema import Shared
 from codegen.spec.values import read_dtype
@@ -24,12 +24,15 @@ def read_types(table: Shared, at: Cursor) -> dict[str, list[DType]]:
     return types
 
 
-def instances_of(name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor) -> tuple[Instance, ...]:
+def instances_of(
+    name: str, types: dict[str, list[DType]], args: tuple[Arg, ...], at: Cursor, loops: int = 0
+) -> tuple[Instance, ...]:
     if math.prod(map(len, types.values())) > MAX_INSTANCES:
         raise SpecError(at.place, f"'types' gives over {MAX_INSTANCES} entry points", "list fewer")
     instances = []
     for choice in product(*types.values()):
         chosen = dict(zip(types, choice, strict=True))
         dtypes = {arg.name: chosen.get(arg.type) or dtype_named(arg.type) for arg in args}
+        dtypes |= {arg.name: located(dtypes[arg.name], loops) for arg in args if arg.located}
         instances.append(Instance("_".join([name, *(dtype.suffix for dtype in choice)]), chosen, dtypes))
     return tuple(instances)

@@ -1,6 +1,7 @@
 """A spec once it has been read and found to make sense."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from codegen.errors import Place
@@ -9,7 +10,8 @@ from codegen.spec.dtypes import DType
 from codegen.spec.schema import Kind, Layout, Operation, Schedule, StructTable
 from codegen.targets import Arch, Vendor
 
-Intent = Literal["in", "out", "inout"]
+Intent = Literal["in", "out", "inout", "atomic"]
+Op = Literal["sum", "product", "min", "max", "minloc", "maxloc", "and", "or", "reduce"]
 TileFact = Literal["tile", "size", "local"]  # its number, its points, and a point's index in it
 ConstantValue: TypeAlias = "bool | int | float | tuple[ConstantValue, ...]"
 
@@ -33,6 +35,7 @@ class Arg:
     extents: tuple[int | None, ...] = ()
     layout: Layout = "left"
     struct: bool = False
+    op: Op | None = None  # of a reduction
 
     @property
     def rank(self) -> int:
@@ -44,7 +47,16 @@ class Arg:
 
     @property
     def writable(self) -> bool:
-        return self.intent in ("out", "inout")
+        return self.intent in ("out", "inout", "atomic")
+
+    @property
+    def combined(self) -> bool:
+        """Whether many points may update one element."""
+        return self.op is not None or self.intent == "atomic"
+
+    @property
+    def located(self) -> bool:
+        return self.op in ("minloc", "maxloc")
 
     @property
     def axes_fastest_first(self) -> tuple[int, ...]:
@@ -100,6 +112,33 @@ class Temporary:
 
 
 @dataclass(frozen=True)
+class Step:
+    size: int | str  # or the name of an argument
+
+
+@dataclass(frozen=True)
+class IndexList:
+    array: str
+    count: str | None
+
+
+@dataclass(frozen=True)
+class Ragged:
+    offsets: str
+    of: str  # the loop over the rows
+
+
+Range: TypeAlias = Step | IndexList | Ragged
+
+
+@dataclass(frozen=True)
+class Scan:
+    values: Arg  # as its own body sees it: a reduction
+    body: Code
+    total: str | None
+
+
+@dataclass(frozen=True)
 class Instance:
     """One choice of a kernel's `types`, and so one entry point."""
 
@@ -141,6 +180,9 @@ class Kernel:
     stages: tuple[Stage, ...] = ()  # a body with a sweep, temporaries or feeds is one too
     temps: tuple[Temporary, ...] = ()
     feeds: dict[str, str] = field(default_factory=dict)  # by output
+    ranges: dict[str, Range] = field(default_factory=dict)  # by loop; the schedule deals out positions in them
+    scan: Scan | None = None
+    batch: bool = False
     templated: bool = False  # its body is a Jinja template of a whole kernel
     tuned: dict[tuple[str, str], tuple[Tuned, ...]] = field(default_factory=dict)  # by instance and architecture
 
@@ -166,7 +208,20 @@ class Kernel:
 
     @property
     def bodies(self) -> list[Code]:
-        return [stage.body for stage in self.stages] or [self.body]
+        return [stage.body for stage in self.stages] or ([self.scan.body, self.body] if self.scan else [self.body])
+
+    @property
+    def ragged(self) -> str | None:
+        return next((loop for loop, one in self.ranges.items() if isinstance(one, Ragged)), None)
+
+    @property
+    def reductions(self) -> tuple[Arg, ...]:
+        return tuple(arg for arg in self.args if arg.op)
+
+    @property
+    def per_patch(self) -> tuple[Arg, ...]:
+        """The arguments of which each box of a batch has its own."""
+        return tuple(arg for arg in self.args if arg.rank and not arg.op)
 
     @property
     def arrays(self) -> tuple[Arg, ...]:
@@ -206,6 +261,10 @@ class Spec:
     def only(self, *kernels: Kernel | Transfer) -> "Spec":
         loops = tuple(one for one in kernels if isinstance(one, Kernel))
         return replace(self, kernels=loops, transfers=tuple(one for one in kernels if isinstance(one, Transfer)))
+
+    @cached_property
+    def reduced_rank(self) -> int:
+        return max([1, *(array.rank for kernel in self.kernels for array in kernel.reductions)])
 
     def can_fill(self, kernel: Kernel) -> bool:
         """Whether values can be made up for all its arguments."""

@@ -12,8 +12,10 @@ from codegen.spec.dtypes import DTYPES, dtype_named
 from codegen.spec.instances import MAX_ENTRY_POINTS, instances_of, read_types
 from codegen.spec.model import Constant, Kernel, Spec, Transfer
 from codegen.spec.names import Namespace, check_identifier, check_library_name
+from codegen.spec.ranges import read_ranges
+from codegen.spec.reductions import check_reductions, read_scan, read_total
 from codegen.spec.schedules import check_names, read_schedules
-from codegen.spec.schema import Shared, SpecTable, validate
+from codegen.spec.schema import KernelTable, Shared, SpecTable, validate
 from codegen.spec.stages import STEPS, check_feeds, check_schedule, read_stages, read_temps
 from codegen.spec.structs import read_structs
 from codegen.spec.transfers import COMPANIONS, DROP_INS, read_transfer, refuse_transfer_keys
@@ -56,16 +58,22 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         raise SpecError(at.place, f"kernels.{name} has no 'loops'", "add it, or a 'kind'")
     layout = table.layout or spec.layout or "left"
     template, stages = read_template(table, at, path), read_stages(table, at, path)
+    _check_exclusive(table, at)
     bodies = [stage.body for stage in stages] or [template or read_body(table, at, path, "kernel")]
     types = {**read_types(spec, root), **read_types(table, at)}
+    known = {*types, *spec.structs}
+    scan = read_scan(table, at, path, known)
     read = (
-        read_arg(key, text, at["args"][key].place, layout, {*types, *spec.structs}) for key, text in table.args.items()
+        read_total(scan, text, at["args"][key].place, known)
+        if scan and key == scan.total
+        else read_arg(key, text, at["args"][key].place, layout, known)
+        for key, text in table.args.items()
     )
     args = tuple(replace(arg, struct=arg.type in spec.structs) for arg in read)
     check_feeds(table, at, args)
     args += (STEPS,) if table.feeds else ()
     temps = read_temps(table, at, stages, layout, types)
-    typed = (*args, *(temp.array for temp in temps))
+    typed = (*args, *(temp.array for temp in temps), *([scan.values] if scan else []))
     constants = _constants(table, at, types)
     shared = tuple(read_shared(key, text, at["shared"][key].place, types) for key, text in table.shared.items())
     if shared and not table.team:
@@ -73,7 +81,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         raise SpecError(at["shared"].place, "only a team kernel has shared arrays", remedy)
 
     # A type of the whole spec multiplies only the kernels that use it.
-    words = {word for body in bodies for word in re.findall(r"\w+", body.text)}
+    words = {word for body in (*bodies, *([scan.body] if scan else [])) for word in re.findall(r"\w+", body.text)}
     used = words | {one.type for one in typed} | {one.type for one in shared}
     used |= {constant.type for constant in (*common, *constants) if constant.name in words}
     types = {key: choices for key, choices in types.items() if key in used or key in table.types}
@@ -92,7 +100,7 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         body=bodies[0],
         layout=layout,
         index=DTYPES[f"{table.index or spec.index or 'int64'}_t"],
-        instances=instances_of(name, types, typed, at["types"]),
+        instances=instances_of(name, types, typed, at["types"], len(table.loops)),
         constants=constants,
         prelude=read_prelude(table.prelude, at["prelude"], path),
         schedules=schedules,
@@ -102,10 +110,26 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         stages=stages,
         temps=temps,
         feeds=table.feeds,
+        scan=scan,
+        batch=table.batch,
         templated=template is not None,
     )
+    kernel = replace(kernel, ranges=read_ranges(table, at["ranges"], kernel))
+    check_reductions(kernel, read_structs(spec, root), at)
     _claim_names(kernel, spec, root)
     return kernel
+
+
+def _check_exclusive(table: KernelTable, at: Cursor) -> None:
+    ordered = ("stages", "sweep", "temps", "feeds", "template")
+    for key, others in (
+        ("ranges", ordered),
+        ("scan", (*ordered, "team")),
+        ("batch", (*ordered, "team", "scan", "ranges")),
+    ):
+        for other in others:
+            if getattr(table, key) and getattr(table, other):
+                raise SpecError(at[key].place, f"a kernel cannot have both '{key}' and '{other}'", "split it in two")
 
 
 def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
@@ -114,7 +138,8 @@ def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
         if key not in table.constants:
             names.claim(key, "constant", root["constants"][key].place)
     for number, loop in enumerate(kernel.loops):
-        words = ("begin", "end", *(("first", "step") if kernel.templated else ()))
+        words: tuple[str, ...] = ("begin", "end", *(("first", "step") if kernel.templated else ()))
+        words += ("position", "lanes") if loop in kernel.ranges else ()
         derived = {f"{loop}_{word}": "loop bound" for word in words}
         for key, what in ({loop: "loop"} | derived | dict.fromkeys(kernel.tile_names(loop), "tile variable")).items():
             names.claim(key, what, at["loops"][number].place)
@@ -124,6 +149,10 @@ def _claim_names(kernel: Kernel, spec: SpecTable, root: Cursor) -> None:
         names.claim(loop, "inner loop", at["team"][number].place)
     for key in kernel.type_names:
         names.claim(key, "type", (at if key in table.types else root)["types"][key].place)
+    if kernel.scan:
+        names.claim("scan", "scan", at["scan"].place)
+    for arg in (arg for arg in kernel.args if arg.located):
+        names.claim(f"{arg.name}_anywhere", "reduction", at["args"][arg.name].place)
     if kernel.feeds:
         names.claim(STEPS.name, "argument that 'feeds' adds", at["feeds"].place)
     sections = {"constants": "constant", "args": "argument", "shared": "shared array", "temps": "temporary"}
@@ -148,6 +177,8 @@ def _check_symbols(
     for kernel in every:
         companions = COMPANIONS.get(kernel.kind, ()) if isinstance(kernel, Transfer) else ()
         names = [*(one.name for one in kernel.instances), *(f"{kernel.name}_{word}" for word in companions)]
+        if isinstance(kernel, Kernel) and kernel.batch:
+            names += [f"{one.name}_{word}" for one in kernel.instances for word in ("plan", "run", "free")]
         for name in dict.fromkeys([kernel.name, *names]):
             symbol = f"{prefix}_{name}"
             if name in taken or name.endswith("_t"):

@@ -106,6 +106,21 @@ class StageTable(Work):
     extend: dict[str, Annotated[list[int], Field(min_length=2, max_length=2)]] = {}
 
 
+class RangeTable(Table):
+    step: Count | str | None = None
+    list: str | None = None
+    count: str | None = None
+    offsets: str | None = None
+    of: str | None = None
+
+
+class ScanTable(Table):
+    of: str
+    body: str | None = None
+    body_file: str | None = None
+    total: str | None = None
+
+
 class KernelTable(Shared, Work):
     kind: Annotated[Kind, _any_case] | None = None
     op: Annotated[Operation, _any_case] | None = None
@@ -116,12 +131,17 @@ class KernelTable(Shared, Work):
     temps: Annotated[dict[str, str], Field(max_length=MAX_ARGS)] = {}
     stages: Annotated[list[StageTable], Field(min_length=1, max_length=MAX_STAGES)] = []
     feeds: dict[str, str] = {}
+    ranges: dict[str, RangeTable] = {}
+    scan: ScanTable | None = None
+    batch: bool = False
     schedule: Schedules | None = None
 
 
 class StructTable(Table):
     header: str
     example: str | None = None
+    combine: str | None = None
+    identity: str | None = None
 
 
 class SpecTable(Shared):

@@ -30,7 +30,7 @@ def read_transfer(name: str, kind: Kind, spec: SpecTable, root: Cursor) -> Trans
 
 
 def _element_types(table: KernelTable, at: Cursor) -> dict[str, list[DType]]:
-    numbers = [dtype for dtype in DTYPES.values() if dtype.kind != "bool"]
+    numbers = [dtype for dtype in DTYPES.values() if dtype.kind not in ("bool", "complex")]
     chosen, *more = list(read_types(table, at).values()) or [numbers]
     if more or not set(chosen) <= set(numbers):
         remedy = 'give one list of integer or floating types, as in types.element = ["float"]'

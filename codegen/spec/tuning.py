@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -63,6 +63,8 @@ def fingerprint(spec: Spec, kernel: Kernel, instance: Instance, arch: str) -> st
         facts += [[one.loops, one.sweep and [one.sweep.loop, one.sweep.step], one.extend] for one in kernel.stages]
         facts += [[one.name, instance.dtypes[one.name].name, one.components] for one in kernel.temps]
         facts.append(kernel.feeds)
+    facts += [[arg.name, arg.op] for arg in kernel.reductions]
+    facts += [[loop, *astuple(one)] for loop, one in kernel.ranges.items()]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -3,15 +3,15 @@
 import math
 import re
 from collections.abc import Collection
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from codegen.errors import Place, SpecError, suggest
 from codegen.spec.dtypes import DTYPES, SPELLINGS, DType, find_dtype
-from codegen.spec.model import Arg, Constant, ConstantValue, Intent, SharedArray
+from codegen.spec.model import Arg, Constant, ConstantValue, Intent, Op, SharedArray
 from codegen.spec.schema import Layout
 
 MAX_RANK = 8
-_INTENTS = ("in", "out", "inout")
+_INTENTS, OPS = get_args(Intent), get_args(Op)
 _ARG = re.compile(r"(?P<words>[^\[\]]*)(?:\[(?P<extents>[^\[\]]*)\](?P<layout>[^\[\]]*))?")
 
 
@@ -33,15 +33,20 @@ def read_arg(name: str, text: str, place: Place, layout: Layout, type_names: Col
         raise SpecError(place, f"cannot read argument '{name}' = {text!r}", remedy)
 
     intent = cast(Intent, words.pop(0).lower()) if words[0].lower() in _INTENTS else None
-    if intent is None and len(words) > 1 and words[0].lower() not in SPELLINGS:
-        raise SpecError(place, f"argument '{name}' has the unknown intent {words[0]!r}", suggest(words[0], _INTENTS))
+    op = cast(Op, words.pop(0).lower()) if words[1:] and words[0].lower() in OPS else None
+    if intent is None and op is None and len(words) > 1 and words[0].lower() not in SPELLINGS:
+        remedy = suggest(words[0], (*_INTENTS, *OPS))
+        raise SpecError(place, f"argument '{name}' has the unknown intent {words[0]!r}", remedy)
+    if op and intent in ("in", "atomic"):
+        raise SpecError(place, f"reduction '{name}' cannot be '{intent}'", "leave that out, or make it 'inout'")
+    intent = intent or ("out" if op else None)
     element = read_type_name(" ".join(words), place, type_names)
 
     if match["extents"] is None:
-        if intent not in (None, "in"):
-            remedy = f'a result needs an array, such as "{intent} {element}[1]"'
+        if intent in ("out", "inout") and not op:
+            remedy = f'make it a reduction, such as "sum {element}", or an array, such as "{intent} {element}[1]"'
             raise SpecError(place, f"scalar '{name}' cannot be '{intent}'", remedy)
-        return Arg(name, element, intent)
+        return Arg(name, element, intent, op=op)
     if intent is None:
         raise SpecError(place, f"array '{name}' has no intent", "start it with in, out or inout")
 
@@ -51,7 +56,7 @@ def read_arg(name: str, text: str, place: Place, layout: Layout, type_names: Col
     extents = tuple(_extent(name, part.strip(), place) for part in match["extents"].split(","))
     if len(extents) > MAX_RANK:
         raise SpecError(place, f"array '{name}' has {len(extents)} axes", f"use at most {MAX_RANK}")
-    return Arg(name, element, intent, extents, cast(Layout, own_layout))
+    return Arg(name, element, intent, extents, cast(Layout, own_layout), op=op)
 
 
 def read_shared(name: str, text: str, place: Place, type_names: Collection[str]) -> SharedArray:
@@ -92,7 +97,7 @@ def read_constant(name: str, given: Any, place: Place, type_names: Collection[st
 
     element = element or _natural_type(leaves)
     dtype = DTYPES.get(element)
-    if dtype and dtype.short_float:
+    if dtype and (dtype.short_float or dtype.kind == "complex"):
         raise fault(f"cannot be {element}", "make it a float")
     if misfits := [leaf for leaf in leaves if not _fits(leaf, dtype or DTYPES["double"])]:
         raise fault(f"has the value {misfits[0]}, which does not fit {element}", "change the value or the type")

@@ -45,7 +45,7 @@ def _apart(name: str, first: Part, second: Part) -> str:
 def _conflicts(parts: Sequence[Part], in_cells: set[str]) -> Iterator[tuple[str, Part, Part, dict[str, int | None]]]:
     """For each pair of accesses of which one writes: how far the later stage's lies from the earlier's, by loop."""
     for first, second in combinations(parts, 2):
-        for name in sorted((first.written | second.written) - in_cells):
+        for name in sorted((first.written | second.written) - in_cells - first.reduced):
             accesses = [{_pattern(part, one) for one in part.accesses if one.array == name} for part in (first, second)]
             for (writes, mine), (writes_too, theirs) in product(*accesses):
                 if writes or writes_too:

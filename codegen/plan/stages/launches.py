@@ -11,6 +11,7 @@ from codegen.plan.chains import plan_chain
 from codegen.plan.choice import Choice
 from codegen.plan.nest import Level, Nest, plan_nest
 from codegen.plan.problem import Problem
+from codegen.plan.reductions import plan_outflows
 from codegen.plan.settings import Settings
 from codegen.plan.stages.columns import Columns, plain_columns, plan_columns
 from codegen.plan.stages.grouping import Group
@@ -67,7 +68,7 @@ def plan_launch(
         settings.check_prefetch()
         if own.staging and (own.march or own.skew or own.vector_bytes or own.auto_block or own.any_block):
             raise settings.refuse("staging", "staging needs a plain tile, and a block by loop", "leave it out")
-        variants = plan_chain(problem, own) if fast else [_bare("general", problem, own)]
+        variants = plan_chain(problem, own) if fast else plan_chain(problem, own.blank)[-1:]
     named = tuple(replace(variant, name=f"{name}_{variant.name}", arch=None) for variant in variants)
     return Launch(name, problem, group.zone, legs, named, {f"{name}_{key}": one for key, one in schemes.items()})
 
@@ -137,9 +138,8 @@ def _sweeping(name: str, problem: Problem, settings: Settings, scheme: Columns) 
     order = [*(one for one in settings.block_order or problem.order if one != loop), loop]
     shape = Nest(dict.fromkeys(order, 1), (), threads)
     nest = plan_nest(problem, replace(settings, block_order=order), shape, block)
-    variant = replace(
-        _bare(name, problem, settings), nest=nest, bounds=plan_bounds(settings, threads, blocks=1), narrow=()
-    )
+    bounds, outflows = plan_bounds(settings, threads, blocks=1), plan_outflows(problem, settings, (), shared=False)
+    variant = replace(_bare(name, problem, settings), nest=nest, bounds=bounds, narrow=(), outflows=outflows)
     if name == "general":
         return variant
     levels = " or ".join(dict.fromkeys(str(walk.levels) for walk in scheme.walks))

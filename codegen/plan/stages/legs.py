@@ -72,12 +72,13 @@ class Leg:
 
     def fenced(self, part: Part) -> set[str]:
         """What a stage may index outside of although the spec is sound, so that each of its accesses is tested."""
+        arrays = self.program.arrays
         found = set(part.facts.unexplained if part.widened else part.facts.unexplained & part.temps.keys())
         for read in part.reads:
             swept = any(one.sweep for one in self.program.writers(read.temp.name))
             if not read.fixed or (read.moves and swept and not read.access.flow.exact):
                 found.add(read.temp.name)
-        return {name for name in found if self.in_memory(name) and self.program.arrays[name].rank}
+        return {name for name in found if self.in_memory(name) and arrays[name].rank and not arrays[name].op}
 
     @cached_property
     def kernel(self) -> Kernel:

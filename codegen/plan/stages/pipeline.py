@@ -125,6 +125,8 @@ def plan_pipeline(program: Program, order: tuple[str, ...], steps: int) -> Pipel
 
 def _check(program: Program) -> None:
     kernel = program.kernel
+    if combined := [array.name for array in kernel.arrays if array.combined]:
+        raise Unfusable(f"'{combined[0]}' must be updated once for each point")
     for part in program.parts:
         if part.sweep or part.loops != kernel.loops or not kernel.loops[1:]:
             raise Unfusable("a pipeline needs two loops or more, the same in every stage, and no sweep")

@@ -50,6 +50,7 @@ class Part:
     accesses: tuple[Access, ...]  # guessed ones too
     temps: dict[str, Temporary]  # that it names
     consulted: frozenset[str]  # the arrays that a value may come out of
+    reduced: frozenset[str]  # the kernel's reductions, whose updates have no order
     zones: tuple[Zone, ...] = ()  # on which it runs, with its own
 
     @property
@@ -135,6 +136,7 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
     outputs = {arg.name for arg in kernel.args if arg.intent == "out"}
     read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in outputs)}
     consulted = {name for name in read if not only_stored(source, name)}
+    reduced = frozenset(array.name for array in kernel.reductions)
     for node in source.all("field_expression"):
         if (name := text(parts(node)[0])) in temps and name not in source.declared:
             raise SpecError(
@@ -147,7 +149,8 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
         facts=replace(facts, accesses=tuple(accesses[: len(facts.accesses)])),
         accesses=tuple(_in_halves(accesses)),
         temps=temps,
-        consulted=frozenset(consulted),
+        consulted=frozenset(consulted - reduced),
+        reduced=reduced,
     )
 
 
