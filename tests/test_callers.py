@@ -47,6 +47,24 @@ def test_fortran(callers):
         assert f"ERROR STOP {message}" in run(main, mistake, ok=False, env={"GFORTRAN_ERROR_BACKTRACE": "0"}).stderr
 
 
+def test_reductions_complex_numbers_and_batches(tmp_path):
+    folder = emitted(tmp_path, (PROGRAMS / "reducers.toml").read_text(), "reducers")
+    run(fortran_program(folder, "reducers", PROGRAMS / "reducers.f90"))
+    run("gcc", "-std=c99", *CPP, "-fsyntax-only", "reducers.h", cwd=folder)
+    run(
+        "g++",
+        "-std=c++11",
+        *CPP,
+        "-I.",
+        PROGRAMS / "reducers.cpp",
+        "build/host/libreducers.a",
+        "-o",
+        "main",
+        cwd=folder,
+    )
+    run(folder / "main")
+
+
 def test_fortran_has_the_headers_statuses(callers):
     assert re.findall(r"CALLERS_(\w+) = (\d)", (callers / "callers.h").read_text()) == [
         (status, str(number)) for number, status in enumerate(STATUSES)

@@ -17,7 +17,10 @@ def blocks(page, language):
     return "".join(re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
 
 
-@pytest.mark.parametrize("page", ["spec.md", "schedules.md", "policies.md", "teams.md", "transfers.md", "stages.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["spec.md", "schedules.md", "policies.md", "teams.md", "transfers.md", "stages.md", "reductions.md", "scans.md"],
+)
 def test_specs_pass_their_self_test(tmp_path, page):
     library, files = generate(write_spec(tmp_path, blocks(page, "toml")))
     output.write(tmp_path, library.spec.name, files)

@@ -37,7 +37,7 @@ def test_self_test_on_the_host(folder, example, settings):
 
 
 # Between them, these render every line of templates/selftest/ that any example does. The others build their library.
-WITH_SELF_TEST = {"heat_mpi", "indirect", "mesh", "teams", "time_steps", "transfers", "weather"}
+WITH_SELF_TEST = {"heat_mpi", "indirect", "mesh", "reductions", "scans", "teams", "time_steps", "transfers", "weather"}
 
 
 @each_example

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ROOT, kernel
+from support import ROOT, emitted, kernel, quick, run
 
 import codegen
 
@@ -322,3 +322,17 @@ def test_streams_and_graphs_share_no_scratch(gpu):
                 lib.dot([(0, count)], x=inputs[n], y=inputs[n], total=totals[n, turn], stream=stream)
     cupy.cuda.Device().synchronize()
     assert (totals.get() == count * np.arange(8)[:, None] ** 2).all()
+
+
+@pytest.mark.parametrize(
+    ("backend", "compiler", "edge"),
+    [("host", "g++ -Ihost", 9), pytest.param("cuda", "nvcc", 200, marks=pytest.mark.gpu)],
+)
+def test_the_conjugate_gradient_solver(tmp_path, backend, compiler, edge):
+    emitted(tmp_path, (ROOT / "examples" / "conjugate.toml").read_text(), "conjugate")
+    run("make", "-s", f"BACKEND={backend}", cwd=tmp_path, env=quick())
+    sources = ROOT / "examples" / "conjugate.cpp", f"build/{backend}/libconjugate.a"
+    run(*compiler.split(), "-I.", *sources, "-o", "solve", cwd=tmp_path)
+    iterations, *_, error = run(tmp_path / "solve", edge).stdout.split()
+    assert int(iterations) < 4 * edge
+    assert float(error) < 1e-7
