@@ -52,12 +52,13 @@ def build(groups: Sequence[str] = GROUPS) -> None:
 
 def _rivals(case: Case, n: int, new: Arrays) -> dict[str, list[Callable[[], None]]]:
     """Each kind of peer that the case has, with each block."""
-    arrays, found = {str(number): array for number, array in enumerate(new.made)}, {}
+    arrays = {str(number): array for number, array in enumerate(new.made)}
+    found: dict[str, list[Callable[[], None]]] = {}
     for kind in ("plain", "cub", "runtime"):
         if function := getattr(_peers(case.group), f"{kind}_{case.peer}", None):
             blocks = case.sizes.blocks if kind == "plain" else OWN_BLOCK
             found[kind] = [partial(call_peer, function, n, arrays, block) for block in blocks]
-    return dict(found)
+    return found
 
 
 def measure_one(case: Case, label: str, rate: float) -> dict[str, Any]:
