@@ -11,7 +11,10 @@ CX = [0, 1, -1, 2, -2]
 
 
 class Body:
-    """Reads `u`, `w` (one axis fewer), `g` (only inside its bounds) and `at`. Writes `v`, and `c` with components."""
+    """Reads `u`, `w` (one axis fewer), `g` (only inside its bounds) and `at`. Writes `v`, and `c` with components.
+
+    One that `combines` also adds to the reductions `total`, `low` and `r`, and to the atomic array `h`.
+    """
 
     def __init__(self, rng: random.Random, loops: str):
         self.rng, self.loops, self.names = rng, loops, 0
@@ -19,12 +22,17 @@ class Body:
         self.wild = 0 if self.tame else rng.choice([0, 0.1, 0.4])  # how often an index is no constant offset
         self.tricks = not self.tame and rng.random() < 0.4  # whether it uses the prelude
         self.pointwise = rng.random() < 0.15  # whether `u` may be `v`
+        self.combines, self.scans = rng.random() < 0.4, rng.random() < 0.12
+        self.kept = rng.sample(loops, rng.randint(1, len(loops)))  # what the axes of `r` follow
         self.counters, self.shadowed, self.in_loop = [], False, False
         own = [] if self.pointwise else rng.choice([[], [], ["+ 1"], *[["- n"], ["* 2"], ["* -1"]] * (not self.tame)])
         written = [" ".join([loop, *(own if rng.random() < 0.6 else [])]) for loop in loops]
         self.own = ", ".join(written if self.pointwise or rng.random() < 0.9 else written[::-1])
         statements = [self.statement(0) for _ in range(rng.randint(1, 5))]
-        self.text = "\n".join(["double s = 1;", *statements, self.guarded(self.store())])
+        statements += [self.contribution() for _ in range(3 * self.combines)]
+        start = "double s = scan.exclusive % 5 + scan.inclusive % 3;" if self.scans else "double s = 1;"
+        self.text = "\n".join([start, *statements, self.guarded(self.store())])
+        self.scanned = self.guarded(f"scan += int({self.read()});")
 
     def fresh(self):
         self.names += 1
@@ -85,6 +93,12 @@ class Body:
         forms += [f"for (int {name} = 0; {name} < 3; ++{name}) c({self.own}, {name}) += {name} + ({value});"]
         return self.rng.choice(forms + [f"bump({v});", f"*&{v} = 3;"] * self.tricks)
 
+    def contribution(self):
+        value, stray = "int64_t(s) & 7", not self.tame and self.rng.random() < 0.3
+        element = ", ".join(self.index(loop) if stray else f"{loop} - 1" for loop in self.kept)
+        forms = [f"total += {value};", f"low.minloc({value});", f"h({self.index(self.loops[0])}) += {value};"]
+        return self.guarded(self.rng.choice(forms + [f"r({element}) += {value};"] * 2))
+
     def block(self, depth, **state):
         before = {key: getattr(self, key) for key in state}
         vars(self).update(state)
@@ -94,7 +108,7 @@ class Body:
 
     def statement(self, depth):
         rng, x, loop = self.rng, self.fresh(), self.rng.choice(self.loops)
-        kinds = ["sum"] * (40 if self.tame else 6) + ["store", "jump", "either"]
+        kinds = ["sum"] * (40 if self.tame else 6) + ["store", "jump", "either"] + ["combine"] * self.combines
         kinds += ["if", "if", "for", "for", "while", "switch", "lambda", "shadow", "local"] * (depth < 2)
         counted = {"counters": [*self.counters, x], "in_loop": True}
         match rng.choice(kinds):
@@ -102,6 +116,8 @@ class Body:
                 return f"s += {' + '.join(f'{rng.randint(1, 5)} * {self.read()}' for _ in range(rng.randint(1, 4)))};"
             case "store":
                 return self.store()
+            case "combine":
+                return self.contribution()
             case "jump":
                 return f"if ({self.condition()}) {rng.choice(['return', *['break', 'continue'] * self.in_loop])};"
             case "either":

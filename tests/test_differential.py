@@ -15,6 +15,7 @@ from codegen.plan.library import plan_library
 from codegen.spec.reader import read_spec
 
 KERNELS = 10
+SEEDS = range(*map(int, os.environ.get("DIFFERENTIAL_SEEDS", "2").split(":")))
 PROGRAMS = ROOT / "tests" / "programs"
 TYPES = ["float", "float", "double", "double", "int32_t", "int16_t", "uint8_t", "int64_t"]
 FEATURES = {
@@ -45,6 +46,7 @@ class Case:
     layout: str
     index: str
     arrays: dict  # intent, type, rank and layout
+    ranges: dict  # by loop: a step, or the loop over its rows
     schedule: str = ""
 
     @staticmethod
@@ -66,7 +68,12 @@ class Case:
             "g": array("in", rank),
         }
         arrays |= {"w": array("in", max(rank - 1, 1)), "c": array("inout", rank + 1), "at": ("in", "int32_t", 1, True)}
-        case = Case(name, body, layout, rng.choice(["int32", "int64", "int64"]), arrays)
+        if body.combines:
+            arrays["r"] = rng.choice(["sum", "inout sum"]), rng.choice(TYPES), len(body.kept), rng.random() < 0.5
+            arrays["h"] = "atomic", rng.choice(TYPES[:5]), 1, True
+        ranged, *rows = rng.sample(loops, rank)
+        ranges = {ranged: rng.choice([2, 3, *([] if body.scans else rows)])} if rng.random() < 0.15 else {}
+        case = Case(name, body, layout, rng.choice(["int32", "int64", "int64"]), arrays, ranges)
         lead, *others = loops[:: 1 if layout == "left" else -1]
         for key in rng.sample(list(FEATURES), rng.choice([0, 0, 2, 3, 5])):  # each is kept if it can be honoured
             before = case.schedule
@@ -84,23 +91,45 @@ class Case:
         }
         keys = f"layout = '{self.layout}'\nindex = '{self.index}'\nconstants.cx = {CX}\n{self.schedule}"
         keys += f"prelude = '''{PRELUDE}'''" * self.body.tricks
+        keys += f"\nscan = {{ of = 'sum int', body = '{self.body.scanned}' }}" * self.body.scans
+        for loop, how in self.ranges.items():
+            keys += f"\nranges.{loop} = " + (
+                f"{{ offsets = 'at', of = '{how}' }}" if how in [*self.body.loops] else f"{{ step = {how} }}"
+            )
+        args |= {"total": "sum int64_t", "low": "minloc int"} if self.body.combines else {}
         return kernel(self.body.text, args | {"n": "int"}, self.body.loops, keys, self.name)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DIFFERENTIAL_SEEDS", 2))))
+def prepare(folder, seed):
+    rng = random.Random(seed)
+    cases = [Case.draw(rng, f"k{number}", folder) for number in range(KERNELS)]
+    emitted(folder, "".join(case.toml() for case in cases))
+    template = Template((PROGRAMS / "differential.cpp.j2").read_text())
+    (folder / "main.cpp").write_text(template.render(cases=cases, prelude=PRELUDE, cx=CX, seed=seed))
+
+
+def check(folder):
+    ran = Counter(run(folder / "main").stdout.split())
+    print(dict(ran))  # pytest -rP shows it
+    assert ran.total() == 24 * KERNELS
+    assert ran["general"] < ran.total() * 0.7, ran
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_library_agrees_with_a_plain_loop(tmp_path, seed):
-    rng, (source, warp) = random.Random(seed), [("cu", 32), ("hip", 64)][seed % 2]
-    cases = [Case.draw(rng, f"k{number}", tmp_path) for number in range(KERNELS)]
-    emitted(tmp_path, "".join(case.toml() for case in cases))
-    main = Template((PROGRAMS / "differential.cpp.j2").read_text()).render(
-        cases=cases, prelude=PRELUDE, cx=CX, seed=seed
-    )
-    (tmp_path / "main.cpp").write_text(main)
+    prepare(tmp_path, seed)
+    source, warp = [("cu", 32), ("hip", 64)][seed % 2]
     settings = [f"SOURCE={source}", f"WARP={warp}", "CXXFLAGS=-O0 -g0 -w", "CPPFLAGS=-DSPEC_SMALL_BOX=0"]
     run("make", "BACKEND=host", "SANITIZE=1", *settings, cwd=tmp_path)
     flags = ["-std=c++17", "-w", "-fsanitize=address", f"-I{PROGRAMS}", "main.cpp", "build/host/libspec.a", "-lubsan"]
     run("g++", *flags, "-o", "main", cwd=tmp_path)
-    ran = Counter(run(tmp_path / "main").stdout.split())
-    print(dict(ran))  # pytest -rP shows it
-    assert ran.total() == 24 * KERNELS
-    assert ran["general"] < ran.total() * 0.7, ran
+    check(tmp_path)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_library_agrees_with_a_plain_loop_on_the_gpu(tmp_path, seed):
+    prepare(tmp_path, seed)
+    run("make", "BACKEND=cuda", "NVCCFLAGS=-O0 -w", "CPPFLAGS=-DSPEC_SMALL_BOX=0", cwd=tmp_path)
+    run("nvcc", "-std=c++17", "-w", f"-I{PROGRAMS}", "main.cpp", "build/cuda/libspec.a", "-o", "main", cwd=tmp_path)
+    check(tmp_path)

@@ -1,4 +1,7 @@
 // Runs a body in a plain loop over arrays that have no bounds, then the library on views that hold just what that loop touched.
+#ifdef __NVCC__
+#include <cuda_runtime.h>
+#endif
 #include <sanitizer/asan_interface.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,20 +16,49 @@ using Index = std::vector<int64_t>;
 inline std::mt19937 generator;
 inline int64_t draw(int64_t low, int64_t high) { return low + generator() % (high - low + 1); }
 
+#ifdef __NVCC__
+inline void* allocate(size_t bytes) {
+  void* memory = nullptr;
+  return cudaMallocManaged(&memory, bytes), memory;
+}
+inline void release(void* memory) { cudaFree(memory); }
+inline bool finished() { return cudaDeviceSynchronize() == cudaSuccess; }
+#else
+inline void* allocate(size_t bytes) { return aligned_alloc(256, bytes); }
+inline void release(void* memory) { free(memory); }
+inline bool finished() { return true; }
+#endif
+
+// The plain loop goes in the layout's order, so the first of equals stays.
+struct Lowest {
+  int value = INT32_MAX;
+  Index point, place;
+
+  void minloc(int x) {
+    if (x < value) value = x, place = point;
+  }
+};
+
+struct Prefix {
+  int exclusive = 0, inclusive = 0;
+
+  void operator+=(int x) { inclusive += x; }
+};
+
 enum Style { dense, aligned_rows, padded, any_strides };
 
 template <class T>
 struct Field {
   int rank;
-  bool left;
+  bool left, overwritten;
   int salt = draw(0, 1000);
   Index first, shape, strides;
   std::map<Index, T> touched;
   std::vector<T> initial;
   T *memory = nullptr, *data = nullptr;
 
-  Field(int rank, bool left) : rank(rank), left(left), strides(rank) {}
-  ~Field() { free(memory); }
+  Field(int rank, bool left, bool overwritten = false) : rank(rank), left(left), overwritten(overwritten), strides(rank) {}
+  ~Field() { release(memory); }
 
   T start(const Index& at) const {
     uint64_t hash = salt;
@@ -38,7 +70,7 @@ struct Field {
   template <class... I>
   T& operator()(I... index) {
     const Index at{static_cast<int64_t>(index)...};
-    return touched.try_emplace(at, start(at)).first->second;
+    return touched.try_emplace(at, overwritten ? 0 : start(at)).first->second;
   }
   int64_t begin(int axis) const { return first[axis]; }
   int64_t end(int axis) const { return first[axis] + shape[axis]; }
@@ -86,7 +118,7 @@ struct Field {
       if (axis == axes[0] && style != dense) span += -span & (vector - 1), span += style == aligned_rows ? 0 : draw(0, 3);
     }
     const size_t size = (span + 2 * guard + 271) / 256 * 256;
-    memory = static_cast<T*>(aligned_alloc(256, size * sizeof(T))), data = memory + offset;
+    memory = static_cast<T*>(allocate(size * sizeof(T))), data = memory + offset;
     std::fill_n(memory, size, 99);
     each([&](const Index& at, T* element) { *element = start(at); });
     initial.assign(memory, memory + size);
@@ -98,7 +130,7 @@ struct Field {
     ASAN_UNPOISON_MEMORY_REGION(memory, initial.size() * sizeof(T));
     std::vector<T> expected = initial;
     each([&](const Index& at, T* element) {
-      if (touched.count(at)) expected[element - memory] = touched[at];
+      if (touched.count(at) || overwritten) expected[element - memory] = touched[at];
     });
     return std::equal(expected.begin(), expected.end(), memory);
   }
