@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, quick
 
 import codegen
 from bench.suite import CASES
@@ -16,7 +16,8 @@ from bench.suite.cases import SPECS, TOLERANCE, Arrays
 def library(group, backend):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CPPFLAGS", f"-DSUITE_{group.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
-        patch.setenv("CXXFLAGS", "-O0 -Werror")
+        for name, value in quick().items():
+            patch.setenv(name, value)
         return codegen.load(SPECS / f"{group}.toml", backend)
 
 
