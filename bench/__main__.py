@@ -11,9 +11,10 @@ from typing import Annotated, Any
 import torch
 import typer
 
-from bench import assorted, costs, loops, mappings, reductions, stages, transfers
+from bench import apps, assorted, costs, loops, mappings, reductions, stages, transfers
 from bench.contenders import example, peers, tuned
 from bench.programs import PROGRAMS
+from bench.suite import timing as suite
 from bench.timing import ROOT, roof
 from bench.workloads import LOOPS, OTHER_SIZES
 
@@ -30,7 +31,7 @@ def _build() -> None:
         builds += [pool.submit(peers, name) for name in ("peers", "by_hand", "assorted", "stages", "reductions")]
         staged = dict.fromkeys(program.example for program in PROGRAMS)
         builds += [pool.submit(load, name) for name in staged for load in (example, stages.unfused)]
-        for build in (*builds, pool.submit(transfers.drop_ins)):
+        for build in (*builds, pool.submit(transfers.drop_ins), pool.submit(suite.build), pool.submit(apps.build)):
             build.result()
 
 
@@ -58,6 +59,9 @@ def _measure(rate: float, with_torch: bool) -> Iterator[tuple[str, str, dict[str
             yield "assorted", f"{one.kernel.name}, {label}", assorted.measure(one, size, rate) | {"size": size}
     for case in (*mappings.policies(), *mappings.teams()):
         yield case.example, f"{case.kernel} at {case.size}", mappings.measure(case, rate)
+    for section, measure in (("suite", suite.measure), ("apps", apps.measure)):
+        for name, found in measure(rate):
+            yield section, name, found
 
 
 def main(

@@ -27,6 +27,8 @@ struct cudaLaunchParams;
 #define cudaStreamUpdateCaptureDependencies(...) cudaErrorNotSupported
 #define cudaUnbindTexture(...) cudaErrorNotSupported
 
+#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode  // which later headers have
+
 struct OldDeviceProp : cudaDeviceProp {
   int clockRate, computeMode, cooperativeMultiDeviceLaunch, kernelExecTimeoutEnabled, memoryClockRate;
 };
