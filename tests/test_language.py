@@ -104,7 +104,7 @@ def test_every_type(machine, name):
     one, two = dtype.type(1), np.array([2]).astype(dtype)
     machine.call(library.k, [(0, 100)], a=a, b=b, s=one, p=two)
     assert (a == (b + one) * two).all()
-    assert library.last_variant() == "vector16"
+    assert library.last_variant() == ("vector16" if dtype.itemsize < 16 else "tiled")
 
 
 @pytest.mark.parametrize("name", ["half", "bfloat16"])

@@ -430,3 +430,15 @@ def test_the_self_test_tells_magnified_rounding_from_a_fault(tmp_path, factor, p
     emitted(tmp_path, staged(("sweep = 'k'", body), args=args, temps=""))
     printed = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, ok=passes, env=quick()).stdout
     assert ("1 passed, 0 failed" if passes else "differs from its reference in x") in printed
+
+
+@pytest.mark.parametrize(
+    ("first", "source"), [("t(i) = a(i); a(i) = 0;", "inout int[:]"), ("t(i) = a.add(1);", "atomic int")]
+)
+def test_a_stage_that_updates_what_it_reads_runs_once_for_each_point(machine, first, source):
+    args = {"a": source, "own": "out int[:]", "left": "out int[:]"}
+    spec = staged(first, "own(i) = t(i); left(i) = i > i_begin ? t(i-1) : -1;", args=args, loops="i", temps="t = 'int'")
+    own, left, a = np.zeros(999, np.int32), np.zeros(999, np.int32), np.arange(999 if ":" in source else 1, dtype="i4")
+    machine.call(machine.load(spec).k, [(0, 999)], a=a, own=own, left=left)
+    assert (np.sort(own) == np.arange(999)).all()
+    assert (left == [-1, *own[:-1]]).all()

@@ -50,10 +50,14 @@ def _calls(body: Source, name: str) -> Iterator[Node]:
     return (call for call in body.all("call_expression") if text(parts(call)[0]) == name and parts(call)[1:])
 
 
+def _asks_for_range(node: Node | None) -> bool:
+    return node is not None and node.type == "field_expression" and text(parts(node)[-1]) in ("begin", "end")
+
+
 def _escapes(context: list[Source], name: str) -> bool:
     """Whether it is named other than to index it, or to ask for its range."""
     named = [node for node in context[-1].all("identifier", "type_identifier") if text(node) == name]
-    asked = [node for node in named if node.parent and node.parent.type == "field_expression"]
+    asked = [node for node in named if _asks_for_range(node.parent)]
     in_macros = any(source.macros and name in source.words for source in context[:-1])
     return in_macros or len(named) > len(asked) + len(list(_calls(context[-1], name)))
 

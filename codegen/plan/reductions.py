@@ -10,7 +10,8 @@ from codegen.spec.dtypes import DTYPES, DType, located
 from codegen.spec.model import Arg
 
 MAX_CELLS = 16  # elements of which each thread keeps its own
-SHARED_BIN_BYTES = 24 << 10  # of a block, which leaves room for eight on a multiprocessor
+SHARED_BIN_BYTES = 24 << 10  # of a block
+_MOST_COPIES = 32  # of a bin, one for each bank
 
 Axes = tuple[tuple[str, int], ...]  # the loop that each axis follows, and its offset
 
@@ -77,5 +78,6 @@ def plan_outflows(problem: Problem, settings: Settings, kept: tuple[str, ...], *
             remedy = f"index it by loops alone under the default schedule, or fix it to at most {MAX_CELLS} elements"
             raise settings.refuse("", cause, remedy)
         room = SHARED_BIN_BYTES // len(bins) // partial_type(array, dtype).size
-        found[array.name] = Outflow(array, "bins", room * shared)
+        wanted = math.prod(extent or room for extent in array.extents) * _MOST_COPIES
+        found[array.name] = Outflow(array, "bins", min(room, wanted) * shared)
     return found

@@ -9,7 +9,7 @@ from codegen.plan.settings import Settings
 from codegen.spec.model import Scan
 from codegen.targets import USUAL_THREADS
 
-TILE_BYTES = 32 << 10  # of shared memory
+TILE_BYTES = 31 << 10  # of shared memory, so that two blocks fit in 64 KiB
 _ROUNDS = 32
 _FEW_ROUNDS = 4
 _WORK = 6_000  # syntax nodes in a thread's unrolled points
@@ -23,7 +23,8 @@ def scan_choices(problem: Problem, settings: Settings, scan: Scan) -> list[Choic
             cause = f"a scan's tiles are runs of points along '{problem.lead}', of a length that is known now"
             raise settings.refuse(key, cause, f"give a number for '{problem.lead}' alone")
     threads = settings.threads(USUAL_THREADS)
-    most = max(TILE_BYTES // threads // partial_type(scan.values, problem.instance.dtypes["scan"], wide=False).size, 1)
+    room = TILE_BYTES // threads // partial_type(scan.values, problem.instance.dtypes["scan"], wide=False).size
+    most = room if room % 2 else max(room - 1, 1)  # an even number takes one more for padding
     given = (settings.loop_block or {}).get(problem.lead)
     if given and given > min(most, 2 * _ROUNDS):
         cause = f"a scan's tile has no room for {given} points a thread"

@@ -10,6 +10,7 @@ from codegen.plan.settings import Settings
 from codegen.targets import WIDEST_ACCESS_BYTES
 
 MAX_STAGED_BYTES = 48 << 10  # what every device gives a block without opting in
+_REDUCTION_BYTES = 32 * 72  # at most: the largest partial result, for each warp
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def plan_stage(problem: Problem, part: Footprint, covered: dict[str, int]) -> St
 
 
 def staged_bytes(problem: Problem, stages: list[Staged]) -> int:
-    return sum(one.cells * problem.size(one.name) + WIDEST_ACCESS_BYTES for one in stages)
+    tiles = sum(one.cells * problem.size(one.name) + WIDEST_ACCESS_BYTES for one in stages)
+    return tiles + len(problem.kernel.reductions) * _REDUCTION_BYTES if stages else 0
 
 
 def plan_staging(

@@ -27,7 +27,9 @@ struct cudaLaunchParams;
 #define cudaStreamUpdateCaptureDependencies(...) cudaErrorNotSupported
 #define cudaUnbindTexture(...) cudaErrorNotSupported
 
-#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode  // which later headers have
+// Later headers have these.
+#define hipMemPoolAttrReleaseThreshold cudaMemPoolAttrReleaseThreshold
+#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode
 
 struct OldDeviceProp : cudaDeviceProp {
   int clockRate, computeMode, cooperativeMultiDeviceLaunch, kernelExecTimeoutEnabled, memoryClockRate;

@@ -20,6 +20,9 @@ def check_in_step(calls: Sequence[Call], in_cells: set[str], copies: Copies | No
     for part in (part for part in parts if part in at_levels):
         if stored := sorted(part.written & part.temps.keys() - in_cells):
             raise Unfusable(f"stage {part.number} is needed at other points, and writes '{stored[0]}' to memory")
+    for part in (part for part in parts if part in repeated):
+        if updated := sorted(part.outputs & part.consulted):
+            raise Unfusable(f"stage {part.number} is needed at other points, and reads '{updated[0]}', which it writes")
     for name, first, second, every in _conflicts(parts, in_cells):
         copied = copies and name in first.temps and {copies.loop: every[copies.loop]}
         distances, moving = (copied, at_levels) if copied else (every, repeated)
