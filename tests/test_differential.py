@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 from jinja2 import Template
 from random_bodies import CX, PRELUDE, Body
-from support import ROOT, emitted, kernel, run, write_spec
+from support import ROOT, emitted, kernel, quick, run, write_spec
 
 from codegen import SpecError
 from codegen.plan.library import plan_library
@@ -109,7 +109,7 @@ def prepare(folder, seed):
 
 
 def check(folder):
-    ran = Counter(run(folder / "main").stdout.split())
+    ran = Counter(run(folder / "main", env={"ASAN_OPTIONS": "detect_stack_use_after_return=0"}).stdout.split())
     print(dict(ran))  # pytest -rP shows it
     assert ran.total() == 24 * KERNELS
     assert ran["general"] < ran.total() * 0.7, ran
@@ -120,9 +120,10 @@ def test_a_library_agrees_with_a_plain_loop(tmp_path, seed):
     prepare(tmp_path, seed)
     source, warp = [("cu", 32), ("hip", 64)][seed % 2]
     settings = [f"SOURCE={source}", f"WARP={warp}", "CXXFLAGS=-O0 -g0 -w", "CPPFLAGS=-DSPEC_SMALL_BOX=0"]
-    run("make", "BACKEND=host", "SANITIZE=1", *settings, cwd=tmp_path)
-    flags = ["-std=c++17", "-w", "-fsanitize=address", f"-I{PROGRAMS}", "main.cpp", "build/host/libspec.a", "-lubsan"]
-    run("g++", *flags, "-o", "main", cwd=tmp_path)
+    compiler = quick().get("CXX", "g++")
+    run("make", "BACKEND=host", "SANITIZE=1", f"CXX={compiler}", *settings, cwd=tmp_path)
+    flags = ["-std=c++17", "-w", "-fsanitize=address,undefined", f"-I{PROGRAMS}", "main.cpp", "build/host/libspec.a"]
+    run(compiler, *flags, "-o", "main", cwd=tmp_path)
     check(tmp_path)
 
 

@@ -8,11 +8,17 @@
 #include <stdlib.h>
 
 #include <algorithm>
-#include <map>
 #include <random>
+#include <unordered_map>
 #include <vector>
 
 using Index = std::vector<int64_t>;
+struct Hash {
+  size_t operator()(const Index& at, uint64_t hash = 0) const {
+    for (const int64_t *x = at.data(), *end = x + at.size(); x < end; ++x) hash = (hash + *x) * 0x9e3779b97f4a7c15 >> 7;
+    return hash;
+  }
+};
 inline std::mt19937 generator;
 inline int64_t draw(int64_t low, int64_t high) { return low + generator() % (high - low + 1); }
 
@@ -53,18 +59,14 @@ struct Field {
   bool left, overwritten;
   int salt = draw(0, 1000);
   Index first, shape, strides;
-  std::map<Index, T> touched;
+  std::unordered_map<Index, T, Hash> touched;
   std::vector<T> initial;
   T *memory = nullptr, *data = nullptr;
 
   Field(int rank, bool left, bool overwritten = false) : rank(rank), left(left), overwritten(overwritten), strides(rank) {}
   ~Field() { release(memory); }
 
-  T start(const Index& at) const {
-    uint64_t hash = salt;
-    for (const int64_t x : at) hash = (hash + x) * 0x9e3779b97f4a7c15 >> 7;
-    return hash % 8;
-  }
+  T start(const Index& at) const { return Hash{}(at, salt) % 8; }
 
   // As the plain loop sees it.
   template <class... I>
