@@ -40,3 +40,10 @@ def test_arithmetic(machine, dtype):
     b = np.empty_like(a)
     machine.call(lib.swept, [(0, 91), (0, 11)], a=a, b=b)
     np.testing.assert_allclose(b, a.cumsum(1), atol=tolerance)
+
+
+def test_the_root_and_the_logarithm_of_the_largest_numbers(machine):
+    spec = "[kernels.k]\nloops = ['i']\nargs = { z = 'in complex64[:]', r = 'out complex64[:,2]' }\n"
+    z, r = np.array([3e38 + 3e38j, -3e38 + 1j], np.complex64), np.empty((2, 2), np.complex64)
+    machine.call(machine.load(spec + "body = 'r(i, 0) = sqrt(z(i)); r(i, 1) = log(z(i));'").k, [(0, 2)], z=z, r=r)
+    np.testing.assert_allclose(r.T, [np.sqrt(z.astype(complex)), np.log(z.astype(complex))], rtol=1e-6)

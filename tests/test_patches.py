@@ -58,6 +58,16 @@ def test_scalars_and_bins_come_with_the_run(machine):
     assert counts.tolist() == [0, 0, 0, 0, 8, 0, 0, 0, 8]
 
 
+def test_a_run_checks_a_reduction_against_each_patch(host):
+    lib = host.load(kernel("r(i) += u(i);", {"u": "in double[:]", "r": "sum double[:]"}, extra="batch = true"))
+    plan, r = lib.k.plan([([box], {"u": np.ones(9)}) for box in [(0, 3), (2, 8)]]), np.full(8, np.nan)
+    with pytest.raises(codegen.LaunchError, match=r"k_run: r\(i\) reaches index 7"):
+        plan(r=r[:7])
+    assert np.isnan(r).all()
+    plan(r=r)
+    assert r.tolist() == [1, 1, 2, 1, 1, 1, 1, 1]
+
+
 def test_a_plan_checks_each_patch(host):
     lib, u = host.load(EXAMPLE), np.zeros((6, 6, 6), order="F")
     good, arrays = [(1, 5)] * 3, {"u": u, "next": np.zeros_like(u)}

@@ -324,6 +324,18 @@ def test_streams_and_graphs_share_no_scratch(gpu):
     assert (totals.get() == count * np.arange(8)[:, None] ** 2).all()
 
 
+def test_a_team_names_the_place_of_an_extreme(machine):
+    body, args = "for (int a : x(i_size)) top.maxloc(u(i + a), i + a);", {"u": "in double[:]", "top": "maxloc double"}
+    lib = machine.load(kernel(body, args, extra="team = ['x']\nschedule.tile.i = 8"))
+    assert machine.call(lib.k, [(0, 20)], u=-abs(np.arange(20.0) - 13)) == {"top": (0, (13,))}
+
+
+def test_what_a_reduction_is_given_stays_proved_beside_foreign_code(host):
+    spec = "prelude = '#include \"stdint.h\"'\n" + kernel("top.max(u(i));", {"u": "in double[:]", "top": "max double"})
+    with pytest.raises(codegen.LaunchError, match="reaches index 8"):
+        host.load(spec).k([(0, 9)], u=np.zeros(4))
+
+
 @pytest.mark.parametrize(
     ("backend", "compiler", "edge"),
     [("host", "g++ -Ihost", 9), pytest.param("cuda", "nvcc", 200, marks=pytest.mark.gpu)],

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ROOT, kernel
+from support import ROOT, emitted, kernel, quick, run
 
 import codegen
 
@@ -169,6 +169,14 @@ def test_ragged_rows(machine, rows, longest):
     )
     np.add.at(wanted, row_of, a * x[column])
     np.testing.assert_allclose(y, wanted, rtol=1e-12)
+
+
+def test_the_self_test_tells_a_race_on_its_own_inputs_from_a_fault(tmp_path):
+    args = {"u": "in int[:]", "place": "in int[:]", "v": "out int[:]"}
+    emitted(tmp_path, kernel("v(place(i)) = scan.inclusive;", args, extra="scan = { of = 'sum int', body = 'scan += u(i);' }\nschedule.block = 8"))  # fmt: skip
+    assert (
+        "some points touch what others write" in run("make", "test", "BACKEND=host", cwd=tmp_path, env=quick()).stdout
+    )
 
 
 @pytest.mark.gpu

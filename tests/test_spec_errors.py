@@ -38,6 +38,8 @@ FAULTS = [
     (GOOD + "scan = { of = 'sum int', body = 'a(i) = 1;' }", "6: the scan's body writes to 'a'"),
     (GOOD + "scan = { of = 'sum int', body = '', total = 'a' }", "4: the scan's total is 'out float[:]'; make it \"out int32_t\""),
     (GOOD + "scan = { of = 'sum int', body = '' }\nschedule.vector_bytes = 16", "7: 'vector_bytes' does not apply to a scan"),
+    (GOOD + "batch = true\nschedule.tile.i = 4", "6: a kernel cannot have both 'batch' and a 'tile'"),
+    ("structs.S = 'spec.h'\n" + GOOD, "1: the header of 'S' has the name of the generated one, spec.h"),
     (GOOD + "batch = true\nsweep = 'i'", "6: a kernel cannot have both 'batch' and 'sweep'"),
     (GOOD + "ranges.j.step = 2", "6: 'ranges' names the unknown loop 'j'"),
     (GOOD + "ranges.i.list = 'a'", "6: 'a' cannot give this range; make it an 'in' integer array of one axis"),

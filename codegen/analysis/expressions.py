@@ -39,7 +39,8 @@ class Expressions(ABC):
         self.source = source
         self.scope = scope
         self.parameters = scope.maps[0]
-        self.uses = Uses(context, type_names)
+        sinks = [name for name, one in self.parameters.items() if isinstance(one, Arg) and one.combined]
+        self.uses = Uses(context, type_names, sinks)
         self.takes_addresses = any(part.takes_addresses for part in context)
         self.flow: Flow = EVERYWHERE
         self.ranges: dict[Symbol, tuple[Poly, Poly]] = {}  # of the local loops' counters

@@ -22,8 +22,12 @@ class Use(Enum):
 
 
 class Uses:
-    def __init__(self, context: list[Source], type_names: Iterable[str] = ()) -> None:
-        """`context` is all the user's code that can be reached, and `type_names` are known to be numbers."""
+    def __init__(self, context: list[Source], type_names: Iterable[str] = (), sinks: Iterable[str] = ()) -> None:
+        """`context` is all the user's code that can be reached, and `type_names` are known to be numbers.
+
+        `sinks` are the reductions and atomics, whose functions only read what they are given.
+        """
+        self._sinks = frozenset(sinks)
         self._foreign = any(source.foreign for source in context)
         self._bound = Use.BOUND if any(source.references for source in context) else Use.READ
         self._declared = frozenset().union(*(source.declared for source in context))
@@ -94,6 +98,8 @@ class Uses:
         callee = call and call.child_by_field_name("function")
         if call is None or callee is None:
             return self._initialising(call) if call and call.type == "init_declarator" else self._bound
+        if callee.type == "field_expression" and re.split(r"\W", text(callee))[0] in self._sinks - self._declared:
+            return Use.READ
         name, _, template = text(callee).partition("<")
         if name.endswith("_cast"):
             return self._cast_to(template.removesuffix(">"))

@@ -1,5 +1,6 @@
 """The accesses that the launcher checks, in as few rows as say the same."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -7,7 +8,7 @@ from codegen.analysis.access import BodyFacts, Index
 from codegen.analysis.flow import Bound, Region
 from codegen.analysis.poly import Poly, Symbol
 from codegen.plan.boxes import Box, merge
-from codegen.spec.model import Kernel
+from codegen.spec.model import Arg, Kernel
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,16 @@ def plan_checks(kernel: Kernel, facts: BodyFacts) -> tuple[Check, ...]:
     return tuple(checks)
 
 
-def known_to_a_plan(kernel: Kernel, checks: tuple[Check, ...]) -> tuple[Check, ...]:
-    """A batch's plan has the boxes and their views, but no scalars or reductions."""
-    own = {array.name for array in kernel.per_patch}
-    later = {arg.name for arg in kernel.args} - own
+def known_from(kernel: Kernel, checks: tuple[Check, ...], given: Iterable[Arg]) -> tuple[Check, ...]:
+    """Those that need no other argument. A batch's plan has the patches' views, and its run has the rest."""
+    own = {arg.name for arg in given}
+    others = {arg.name for arg in kernel.args} - own
 
     def values(check: Check) -> list[Poly]:
         indices = [value for one in check.indices if one for value in (*one.steps, one.first, one.last)]
         return [*indices, *(bound.value for bound in check.bounds), *chain(*check.holes.values())]
 
-    return tuple(one for one in checks if one.array in own and not any(value.names & later for value in values(one)))
+    return tuple(one for one in checks if one.array in own and not any(value.names & others for value in values(one)))
 
 
 def _apart(index: Index | None) -> tuple[Index | None, tuple[int, int]]:

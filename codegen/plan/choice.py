@@ -36,6 +36,7 @@ def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterato
         return
     if choice.batch:
         yield "each block finds its patch in the plan"
+        return
     if choice.kept:
         yield f"a thread stays at one {' and '.join(choice.kept)}, and so adds to one element"
     if not choice.fast:

@@ -12,7 +12,7 @@ from codegen.analysis.source import Source
 from codegen.errors import SpecError
 from codegen.plan.bodies import Body, plan_body
 from codegen.plan.chains import plan_batch, plan_chains
-from codegen.plan.checks import Check, known_to_a_plan, plan_checks
+from codegen.plan.checks import Check, known_from, plan_checks
 from codegen.plan.footprint import Footprint, find_footprints
 from codegen.plan.mapping import Mapping
 from codegen.plan.problem import Problem
@@ -95,6 +95,7 @@ class KernelPlan:
     program: Program | None = None
     plain_legs: tuple[Leg, ...] = ()  # one for each stage, for the self-test
     patch_checks: tuple[Check, ...] = ()  # those that need only what a batch's plan knows
+    run_checks: tuple[Check, ...] = ()  # and those that need only its boxes, and what a run is given
 
     @property
     def body(self) -> Body:
@@ -202,7 +203,11 @@ def plan_kernel(
         for name, source, own in zip(names, bodies, analysed, strict=True)
     )
     checks = plan_checks(kernel, facts)
-    return plan(checks, entries, typed, planned, patch_checks=known_to_a_plan(kernel, checks) if kernel.batch else ())
+    if not kernel.batch:
+        return plan(checks, entries, typed, planned)
+    common = [arg for arg in kernel.args if arg not in kernel.per_patch and (arg.rank or not arg.in_memory)]
+    early, late = (known_from(kernel, checks, given) for given in (kernel.per_patch, common))
+    return plan(checks, entries, typed, planned, patch_checks=early, run_checks=late)
 
 
 def _check_parameters(kernel: Kernel, reduced_rank: int) -> None:

@@ -49,6 +49,8 @@ class Function(Caller):
             raise LaunchError(f"{self._name}: it takes one box at a time; set batch = true in the spec")
         own = Arguments(self._symbols, self._name, kernel.per_patch, self._instances)
         with self._about("a patch"):
+            if not isinstance(patches, Iterable):
+                raise Unusable(f"list is {patches!r:.60}; give pairs of a box and a dict of its arrays")
             given = [(self._box(box), own.bind((), arrays)) for box, arrays in map(_patch, patches)]
         first = given[0][1] if given else Bound({}, {}, {})
         instance = own.instance(first)

@@ -32,6 +32,9 @@ def read_spec(path: Path) -> Spec:
     check_library_name(name, root["name"].place)
 
     structs = read_structs(table, root)
+    for key in (key for key, struct in structs.items() if struct.header == f"{name}.h"):
+        cause = f"the header of '{key}' has the name of the generated one, {name}.h"
+        raise SpecError(root["structs"][key].place, cause, "give the library another 'name'")
     constants = _constants(table, root, table.types)
     for key in table.kernels:
         check_identifier(key, "kernel", root["kernels"][key].place)
@@ -115,6 +118,8 @@ def _kernel(name: str, spec: SpecTable, root: Cursor, path: Path, common: tuple[
         templated=template is not None,
     )
     kernel = replace(kernel, ranges=read_ranges(table, at["ranges"], kernel))
+    if kernel.batch and kernel.tiled:
+        raise SpecError(at["batch"].place, "a kernel cannot have both 'batch' and a 'tile'", "leave the tile out")
     check_reductions(kernel, read_structs(spec, root), at)
     _claim_names(kernel, spec, root)
     return kernel

@@ -13,7 +13,7 @@ from codegen.spec.model import Arg, Kernel, Scan
 from codegen.spec.schema import KernelTable, StructTable
 from codegen.spec.values import OPS, read_arg
 
-MAX_REDUCTIONS = 32
+MAX_REDUCTIONS = 24
 _NUMBERS = ("signed", "unsigned", "float")
 _KINDS = {
     **dict.fromkeys(("sum", "product"), (*_NUMBERS, "complex")),
