@@ -1,5 +1,6 @@
 """The manual's specs and links work."""
 
+import json
 import re
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from support import ROOT, need, quick, run, write_spec
 
+from bench.page import PAGE, RESULTS, with_tables
 from codegen import output
 from codegen.pipeline import generate
 
@@ -37,6 +39,10 @@ def test_the_tutorial_runs_as_written(tmp_path):
         elif language == "sh":
             script.append(text)
     assert run("bash", "-ec", "\n".join(script), cwd=tmp_path).stdout.endswith("centre: 0.25\nkernels: up to date\n")
+
+
+def test_the_figures_are_those_of_the_results():
+    assert with_tables(PAGE.read_text(), json.loads(RESULTS.read_text())) == PAGE.read_text()
 
 
 def test_python():

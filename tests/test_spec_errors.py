@@ -40,6 +40,7 @@ FAULTS = [
     (GOOD + "scan = { of = 'sum int', body = '' }\nschedule.vector_bytes = 16", "7: 'vector_bytes' does not apply to a scan"),
     (GOOD + "batch = true\nschedule.tile.i = 4", "6: a kernel cannot have both 'batch' and a 'tile'"),
     ("structs.S = 'spec.h'\n" + GOOD, "1: the header of 'S' has the name of the generated one, spec.h"),
+    (kernel("// 1\xa0m\nint x\xa0= 1;", {}), "4: this code has a no-break space; retype it in ASCII"),
     (GOOD + "batch = true\nsweep = 'i'", "6: a kernel cannot have both 'batch' and 'sweep'"),
     (GOOD + "ranges.j.step = 2", "6: 'ranges' names the unknown loop 'j'"),
     (GOOD + "ranges.i.list = 'a'", "6: 'a' cannot give this range; make it an 'in' integer array of one axis"),

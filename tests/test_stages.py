@@ -442,3 +442,8 @@ def test_a_stage_that_updates_what_it_reads_runs_once_for_each_point(machine, fi
     machine.call(machine.load(spec).k, [(0, 999)], a=a, own=own, left=left)
     assert (np.sort(own) == np.arange(999)).all()
     assert (left == [-1, *own[:-1]]).all()
+
+
+def test_a_stage_that_does_not_parse_is_left_to_the_compiler(tmp_path):
+    broken = "const double x0 = a(i, k), x1 = i > i_begin ? a(i, k-1\nconst double y0 = t(i, k), y1 = k < k_end - 1 ? t(i+1, k) : 0;\nx(i, k) = y0;"
+    assert broken.splitlines()[0] in generate(write_spec(tmp_path, staged("t(i, k) = 1;", broken)))[1]["spec.cu"]

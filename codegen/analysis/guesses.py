@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from tree_sitter import Node
 
@@ -9,7 +10,7 @@ from codegen.analysis.access import Access, Index
 from codegen.analysis.flow import SOMEWHERE
 from codegen.analysis.poly import Poly
 from codegen.analysis.source import Source
-from codegen.analysis.syntax import parts, text
+from codegen.analysis.syntax import Unproved, parts, text
 from codegen.analysis.uses import Use, Uses
 from codegen.spec.model import Arg
 
@@ -20,7 +21,9 @@ def guess_accesses(context: list[Source], array: Arg, loops: Sequence[str]) -> l
     """`context` ends with the body."""
     uses, found = Uses(context), []
     for call in _calls(context[-1], array.name):
-        indices, use = [text(part) for part in parts(parts(call)[1])], uses.of(call)
+        indices, use = [text(part) for part in parts(parts(call)[1])], Use.BOUND
+        with suppress(Unproved, RecursionError):
+            use = uses.of(call)
         known = [_index(one, loops) for one in indices] if len(indices) == array.rank else [None] * array.rank
         found.append(_access(array, known, use))
     return (

@@ -1,6 +1,7 @@
 """What a piece of the user's C++ declares, and the marks that a prelude needs to run on a GPU."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ _SCOPES = ("translation_unit", "declaration_list", "template_declaration", "prep
 _CONDITIONALS = ("preproc_ifdef", "preproc_if", "preproc_else", "preproc_elif")
 _CHAINS = ("binary_expression", "comma_expression", "conditional_expression", "if_statement", "else_clause")
 MAX_NESTING = 1000
+_PASTED = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|([\xa0\xd7\u2000-\u202f\u2212])""")
 _NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
 
 
@@ -27,6 +29,7 @@ class Source:
 
     def __post_init__(self) -> None:
         """A long sum, or a row of `else if`, is a deep tree but no nesting."""
+        self._check_characters()
         pending = [(self.root, 0)]
         while pending:
             node, depth = pending.pop()
@@ -34,6 +37,13 @@ class Source:
                 raise SpecError(self.place_of(node), f"this code is nested over {MAX_NESTING} deep", "flatten it")
             if depth + node.descendant_count > MAX_NESTING:
                 pending += [(child, depth + (child.type not in _CHAINS)) for child in node.named_children]
+
+    def _check_characters(self) -> None:
+        """Code that is pasted from a page or a document brings spaces, dashes and quotes that no compiler takes."""
+        for match in () if self.code.text.isascii() else _PASTED.finditer(self.code.text):
+            if match[1]:
+                place = self.code.place.below(self.code.text.count("\n", 0, match.start()))
+                raise SpecError(place, f"this code has a {unicodedata.name(match[1]).lower()}", "retype it in ASCII")
 
     @staticmethod
     def of_prelude(code: Code) -> "Source":
