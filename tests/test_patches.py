@@ -58,6 +58,14 @@ def test_scalars_and_bins_come_with_the_run(machine):
     assert counts.tolist() == [0, 0, 0, 0, 8, 0, 0, 0, 8]
 
 
+def test_one_strided_patch_makes_the_whole_plan_general(host):
+    lib, a, b = host.load(SHIFTED), np.arange(30, dtype=np.int32), np.zeros((3, 5), np.int32)
+    plan = lib.k.plan([([(0, 5)], {"a": a[::step], "b": row}) for step, row in zip([1, 3, 1], b, strict=True)])
+    plan(0, np.ones(1, np.int32), counts=np.zeros(6, np.int32))
+    assert (b == np.outer([1, 3, 1], range(5))).all()
+    assert lib.last_variant() == "batch_general"
+
+
 def test_a_run_checks_a_reduction_against_each_patch(host):
     lib = host.load(kernel("r(i) += u(i);", {"u": "in double[:]", "r": "sum double[:]"}, extra="batch = true"))
     plan, r = lib.k.plan([([box], {"u": np.ones(9)}) for box in [(0, 3), (2, 8)]]), np.full(8, np.nan)
