@@ -48,7 +48,7 @@ def call_peer(function: Any, size: object, arrays: dict[str, Tensor], block: tup
 
 
 def first_index_fastest(arrays: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: array.permute(*reversed(range(array.ndim))) for name, array in arrays.items()}
+    return {name: array.permute([*reversed(range(array.ndim))]) for name, array in arrays.items()}
 
 
 def checked(work: Callable[[], object], output: Tensor, expected: Tensor, epsilons: int = 64) -> Callable[[], object]:
