@@ -47,6 +47,12 @@ def test_a_faulty_call(host, box, args, message):
     assert message in str(caught.value)
 
 
+def test_a_tensor_whose_memory_does_not_hold_its_values(host):
+    z = pytest.importorskip("torch").tensor([1j])
+    with pytest.raises(codegen.LaunchError, match="b is a lazily negated or conjugated view"):
+        host.load(STREAMS).scale([(0, 1)], a=A, b=z.conj(), s=1)
+
+
 def test_a_misspelt_kernel_or_back_end(host):
     with pytest.raises(AttributeError, match="did you mean 'triad'"):
         host.load(STREAMS).traid  # noqa: B018

@@ -47,7 +47,9 @@ def describe(value: Any) -> Array:
         address, read_only = value.__array_interface__["data"]
         return Array(address, value.shape, value.strides, _name(value.dtype), not read_only, None, value.itemsize or 1)
     if is_from("torch", "Tensor", value):
-        if not (value.is_cuda or value.is_cpu) or value.is_neg() or value.layout != sys.modules["torch"].strided:
+        if value.is_neg() or value.is_conj():
+            raise Unusable("is a lazily negated or conjugated view; pass its clone()")
+        if not (value.is_cuda or value.is_cpu) or value.layout != sys.modules["torch"].strided:
             raise Unusable("is not a plain strided tensor on the CPU or a GPU")
         device = value.get_device() if value.is_cuda else None
         size = value.element_size()
