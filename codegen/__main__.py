@@ -2,14 +2,15 @@
 
 import gc
 
+lazy from codegen import cli
+
 
 def main() -> None:
     gc.disable()  # importing makes no garbage, and looking for some would take an eighth of an emit
-    from codegen import cli
-
+    run = cli.main
     gc.freeze()
     gc.enable()
-    cli.main()
+    run()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ class Place:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
-    def below(self, lines: int) -> "Place":
+    def below(self, lines: int) -> Place:
         return Place(self.file, self.line + lines)
 
 

@@ -176,7 +176,7 @@ def matvec_3d_stencil(n: int, new: Arrays) -> Steps:
     zones, matrix, x, b = new.table(_zones(n, 3)), new.given((14, size)), new.given(size), new.result(size)
     yield [Call("stencil_product", [(0, n**3)], zones, matrix, x, b, row, row**2)]
     offsets = [np.dot(step, [row**2, row, 1]) for step in product((-1, 0, 1), repeat=3)]
-    lower = sum(np.diag(matrix[m, -offset:], offset) for m, offset in enumerate(offsets[:13]))
+    lower = sum(np.diag(matrix[m, -offset:], int(offset)) for m, offset in enumerate(offsets[:13]))
     b[zones] = ((lower + np.diag(matrix[13]) + np.transpose(lower)) @ x)[zones]
 
 

@@ -9,7 +9,6 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 from tree_sitter import Node
 
@@ -27,16 +26,16 @@ _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement", 
 class _Function:
     node: Node
     source: Source
-    scope: "_Scope"
+    scope: _Scope
 
 
 class _Team: ...
 
 
-_Key: TypeAlias = tuple[int, ...]  # of a variable or a loop: the calls that lead to its node, then that
-_State: TypeAlias = dict[_Key, Spread]
-_Value: TypeAlias = "Spread | Inner | _Function | _Team"
-_Scope: TypeAlias = "ChainMap[str, _Key | Inner | _Function | _Team]"
+type _Key = tuple[int, ...]  # of a variable or a loop: the calls that lead to its node, then that
+type _State = dict[_Key, Spread]
+type _Value = Spread | Inner | _Function | _Team
+type _Scope = ChainMap[str, _Key | Inner | _Function | _Team]
 
 
 def check_barriers(body: Source, preludes: list[Source], inner: Mapping[str, Inner]) -> None:

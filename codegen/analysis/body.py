@@ -25,7 +25,7 @@ _THREAD_NUMBERS = re.compile(r"\.\s*(rank|size|lanes?|warp\w*|shuffle\w*)\b|\b(t
 class Surroundings:
     """The constants and preludes that a body can see."""
 
-    def __init__(self, constants: tuple[Constant, ...], prelude: Source | None, outer: "Surroundings | None") -> None:
+    def __init__(self, constants: tuple[Constant, ...], prelude: Source | None, outer: Surroundings | None) -> None:
         known: dict[str, Value] = {constant.name: of_constant(constant) for constant in constants}
         self.scope: Scope = outer.scope.new_child(known) if outer else ChainMap(known)
         self.preludes: list[Source] = [*(outer.preludes if outer else ()), *filter(None, [prelude])]

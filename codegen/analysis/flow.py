@@ -41,7 +41,7 @@ class Flow:
     def everywhere(self) -> bool:
         return () in self.regions
 
-    def __and__(self, other: "Flow") -> "Flow":
+    def __and__(self, other: Flow) -> Flow:
         if self.dead or other.everywhere:
             return self
         if other.dead or self.everywhere:
@@ -49,10 +49,10 @@ class Flow:
         exact, regions = self.exact and other.exact, _common(self.regions, other.regions)
         return _limited(regions, exact, regions if exact else _common(self.at_most, other.at_most))
 
-    def __or__(self, other: "Flow") -> "Flow":
+    def __or__(self, other: Flow) -> Flow:
         return _limited([*self.regions, *other.regions], self.exact and other.exact, [*self.at_most, *other.at_most])
 
-    def moved(self, offsets: dict[str, int]) -> "Flow":
+    def moved(self, offsets: dict[str, int]) -> Flow:
         """The points that lie `offsets` from this one's."""
         regions, fence = (tuple(moved(region, offsets) for region in own) for own in (self.regions, self.fence))
         return Flow(regions, self.exact, fence)
@@ -97,10 +97,10 @@ class Truth:
     holds: Flow = SOMEWHERE
     fails: Flow = SOMEWHERE
 
-    def __invert__(self) -> "Truth":
+    def __invert__(self) -> Truth:
         return Truth(self.fails, self.holds)
 
-    def __and__(self, other: "Truth") -> "Truth":
+    def __and__(self, other: Truth) -> Truth:
         return Truth(self.holds & other.holds, self.fails | other.fails)
 
 

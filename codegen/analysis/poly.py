@@ -23,7 +23,7 @@ class Symbol(NamedTuple):
     name: str
     axis: int = 0
     bits: int = INDEX_BITS
-    dividend: "tuple[Poly, ...]" = ()
+    dividend: tuple[Poly, ...] = ()
 
     @property
     def varies(self) -> bool:
@@ -38,28 +38,28 @@ class Poly:
     terms: tuple[tuple[Monomial, int], ...] = ()  # sorted, and none is zero
 
     @staticmethod
-    def of(value: int | Symbol) -> "Poly":
+    def of(value: int | Symbol) -> Poly:
         if isinstance(value, Symbol):
             return Poly((((value,), 1),))
         return Poly((((), value),) if value else ())
 
     @staticmethod
-    def _sum(terms: Iterable[tuple[Monomial, int]]) -> "Poly":
+    def _sum(terms: Iterable[tuple[Monomial, int]]) -> Poly:
         total: Counter[Monomial] = Counter()
         for monomial, factor in terms:
             total[monomial] += factor
         return Poly(tuple(sorted(term for term in total.items() if term[1])))
 
-    def __add__(self, other: "Poly | int") -> "Poly":
+    def __add__(self, other: Poly | int) -> Poly:
         return Poly._sum(self.terms + (Poly.of(other) if isinstance(other, int) else other).terms)
 
-    def __neg__(self) -> "Poly":
+    def __neg__(self) -> Poly:
         return Poly(tuple((monomial, -factor) for monomial, factor in self.terms))
 
-    def __sub__(self, other: "Poly | int") -> "Poly":
+    def __sub__(self, other: Poly | int) -> Poly:
         return self + -other
 
-    def __mul__(self, other: "Poly") -> "Poly":
+    def __mul__(self, other: Poly) -> Poly:
         return Poly._sum((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in other.terms)
 
     @property
@@ -79,7 +79,7 @@ class Poly:
             for monomial, factor in self.terms
         )
 
-    def quotient(self, divisor: int) -> "Poly":
+    def quotient(self, divisor: int) -> Poly:
         """Rounded toward zero, as in C++."""
         bits = max(factor.bit_length() + sum(symbol.bits for symbol in monomial) for monomial, factor in self.terms)
         return Poly.of(Symbol("quotient", "", divisor, bits + len(self.terms).bit_length(), (self,)))
@@ -109,7 +109,7 @@ class Poly:
             text += sign + " * ".join([*number, *symbols])
         return text or "0"
 
-    def split(self) -> tuple[dict[Symbol, "Poly"], "Poly"]:
+    def split(self) -> tuple[dict[Symbol, Poly], Poly]:
         """The coefficient of each symbol that varies, and the rest."""
         steps: dict[Symbol, Poly] = {}
         rest = []

@@ -46,11 +46,11 @@ class Source:
                 raise SpecError(place, f"this code has a {unicodedata.name(match[1]).lower()}", "retype it in ASCII")
 
     @staticmethod
-    def of_prelude(code: Code) -> "Source":
+    def of_prelude(code: Code) -> Source:
         return Source(code, parse(code.text + "\n"))
 
     @staticmethod
-    def of_body(code: Code) -> "Source":
+    def of_body(code: Code) -> Source:
         return Source(code, parse("void body() {" + code.text + "\n}"))
 
     @cached_property

@@ -5,7 +5,6 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from tree_sitter import Node
 
@@ -19,7 +18,7 @@ from codegen.spec.model import Arg, Constant, ConstantValue
 @dataclass(frozen=True)
 class Closure:
     node: Node
-    scope: "Scope"
+    scope: Scope
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class InnerLoop:
 
 
 # A tuple is a constant table, an Arg lies in device memory, and None is anything else.
-Value: TypeAlias = "Poly | Truth | Closure | InnerLoop | Arg | tuple[Value, ...] | None"
-Scope: TypeAlias = "ChainMap[str, Value]"
+type Value = Poly | Truth | Closure | InnerLoop | Arg | tuple[Value, ...] | None
+type Scope = ChainMap[str, Value]
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _INTEGER = re.compile(r"([+-]?)(0[xX][0-9a-fA-F]{1,7}|0[bB][01]{1,31}|[0-9]{1,18})[lL]{0,2}")

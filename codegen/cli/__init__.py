@@ -10,6 +10,7 @@ import warnings
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, cast
+lazy from importlib.metadata import version
 
 import typer
 
@@ -37,6 +38,12 @@ from codegen.render import render_text
 from codegen.spec.inputs import input_files
 from codegen.spec.reader import read_spec
 from codegen.spec.tuning import read_results, tuning_path
+lazy from codegen.hipify import conversion, sources, tool, toolkit
+lazy from codegen.measure import commands, device, request, search
+lazy from codegen.measure.bench import SIZES
+lazy from codegen.report import rows, tables
+lazy from codegen.report.options import read_arch, read_archs, read_scalars
+lazy from codegen.spec.editors import json_schema
 
 app = typer.Typer(
     help="Turns loops described in TOML into CUDA and HIP source.",
@@ -47,8 +54,6 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"codegen {version('gpu-codegen')}")
         raise typer.Exit
 
@@ -79,8 +84,6 @@ def new(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a spec, for editors."""
-    from codegen.spec.editors import json_schema
-
     print(json.dumps(json_schema(), indent=2))
 
 
@@ -141,10 +144,8 @@ def report(
     allow: Allowed = None,
 ) -> None:
     """Show each variant's schedule, registers, spills and occupancy. Needs a compiler, but no GPU."""
-    from codegen.report import options, rows, tables
-
     revise = revision(hip_from, hipify_clang, allow)
-    found = rows.report(spec, options.read_archs(archs or []), options.read_scalars(args or []), revise)
+    found = rows.report(spec, read_archs(archs or []), read_scalars(args or []), revise)
     if as_json:
         print(json.dumps({"variants": [dataclasses.asdict(row) for row in found]}, indent=2))
     else:
@@ -179,10 +180,6 @@ def bench(
     plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the share of the roof by size.")] = None,
 ) -> None:
     """Time each kernel against this GPU's memory roof."""
-    from codegen.measure import commands, device, request
-    from codegen.measure.bench import SIZES
-    from codegen.report.options import read_arch
-
     read = read_tuned(spec)
     jobs = request.read_jobs(read, kernels or [], sizes or SIZES, args or [], inputs or [])
     commands.run_bench(read, spec, jobs, device.find_device("bench", read_arch(arch) if arch else None), as_json, plot)
@@ -202,9 +199,6 @@ def tune(
     read: Annotated[Path | None, typer.Option(metavar="FILE", help="Take an exported search's results.tsv.")] = None,
 ) -> None:
     """Search for faster schedules, and keep the best beside the spec."""
-    from codegen.measure import commands, device, request, search
-    from codegen.report.options import read_arch
-
     untuned, picture = read_spec(spec), picture or tuning_path(spec).with_suffix(".png")
     read_results(spec)  # a file that cannot be added to stops the search before it starts
     if read and (export or kernels or sizes or args or inputs or arch):
@@ -242,8 +236,6 @@ def hipify(
     ] = None,
 ) -> None:
     """Convert your own CUDA files to HIP, with ROCm's hipify-clang."""
-    from codegen.hipify import conversion, sources, tool, toolkit
-
     planned = sources.plan_outputs(inputs, folder)
     found = tool.Tool(
         tool.find_program(hipify_clang), toolkit.find_toolkit(cuda_path), clang_resource_dir, timeout or tool.SECONDS

@@ -10,6 +10,7 @@ import typer
 from codegen import output
 from codegen.errors import CodegenError
 from codegen.pipeline import Revision
+lazy from codegen.hipify import bodies, conversion, tool, toolkit
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The TOML spec.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder of generated files.")]
@@ -56,7 +57,5 @@ def revision(
         if program or allowed:
             raise CodegenError("--hipify-clang and --allow are for --hip-from hipify; add that, or leave them out")
         return None
-    from codegen.hipify import bodies, conversion, tool, toolkit
-
     found = tool.Tool(tool.find_program(program), toolkit.find_toolkit(None))
     return partial(bodies.convert_bodies, conversion.Converter(found, allowed=allowed or ()))

@@ -4,15 +4,13 @@ import json
 import math
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from codegen.errors import OutputError
 from codegen.measure.bench import Benchmark
 from codegen.measure.records import DEFAULT, Log, Record
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 def check_path(path: Path) -> None:
@@ -21,20 +19,18 @@ def check_path(path: Path) -> None:
         raise OutputError(f"cannot draw {path}; name a .png, .svg or .pdf file in a folder that exists")
 
 
-def _figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure  # which takes longer than the rest of a command's start
-
+def _figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _save(figure: "Figure", path: Path) -> None:
+def _save(figure: Figure, path: Path) -> None:
     try:
         figure.savefig(path, dpi=120)
     except OSError as error:
         raise OutputError(f"{path}: {error.strerror}; choose another file") from None
 
 
-def _share_axis(axes: "Axes") -> None:
+def _share_axis(axes: Axes) -> None:
     axes.axhline(1, color="grey", linewidth=0.8)
     axes.yaxis.set_major_formatter("{x:.0%}")
     axes.set_ylabel("share of the roof")
@@ -64,7 +60,7 @@ def plot_searches(searches: list[tuple[Log, list[Record]]], path: Path) -> None:
     _save(figure, path)
 
 
-def _landscape(axes: "Axes", log: Log, winner: Record) -> None:
+def _landscape(axes: Axes, log: Log, winner: Record) -> None:
     places: dict[int, list[tuple[float, float]]] = {}
     for record in log.timed(winner.size):
         if record.candidate != DEFAULT:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from codegen.analysis.access import BodyFacts
 from codegen.spec.model import Code, Kernel, TileFact
 
-_Kind: TypeAlias = Literal[
+type _Kind = Literal[
     "loop", "begin", "end", "lanes", "array", "pointed", "scalar", "team", "inner", "shared", "context", "scan"
 ]
 

@@ -40,7 +40,7 @@ _IN_USE = (
 
 
 class _Scope:
-    def __init__(self, taken: Iterable[str] = (), outer: "_Scope | None" = None) -> None:
+    def __init__(self, taken: Iterable[str] = (), outer: _Scope | None = None) -> None:
         self._taken, self._outer = {name.lower() for name in taken}, outer
 
     def __contains__(self, name: str) -> bool:

@@ -69,7 +69,7 @@ class Part:
         """Of a masked one."""
         return 1 << self.mask.bit_count()
 
-    def overlaps(self, other: "Part") -> bool:
+    def overlaps(self, other: Part) -> bool:
         mine, theirs = (p.mask or {"all": -1, "lane": LANE_BITS, "warp": ~LANE_BITS}[p.field] for p in (self, other))
         return self.slot == other.slot and mine & theirs != 0
 
@@ -88,7 +88,7 @@ class Policy:
     def of(self, unit: Unit) -> list[Part]:
         return [part for part in self.parts if part.unit == unit]
 
-    def overlaps(self, other: "Policy") -> bool:
+    def overlaps(self, other: Policy) -> bool:
         return any(mine.overlaps(theirs) for mine in self.parts for theirs in other.parts)
 
 

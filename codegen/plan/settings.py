@@ -43,7 +43,7 @@ class Settings:
     steps_per_pass: int | None = None
 
     @property
-    def blank(self) -> "Settings":
+    def blank(self) -> Settings:
         """For the same target, with no schedule."""
         return Settings(self.vendor, self.arch, {}, self.fallback, self.team)
 

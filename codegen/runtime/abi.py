@@ -96,7 +96,7 @@ def box(ranges: Any, loops: Sequence[str]) -> ctypes.Structure:
         pairs = [(part.start, part.stop) if isinstance(part, range) and part.step == 1 else part for part in ranges]
         bounds = [bound for begin, end in pairs for bound in (begin, end)]
         valid = len(pairs) == len(loops) and not any(isinstance(pair, range) for pair in pairs)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         valid = False
     if not valid:
         raise Unusable(f"is {ranges!r}; give a (begin, end) for each of the loops {', '.join(loops)}")

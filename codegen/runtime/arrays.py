@@ -74,7 +74,7 @@ def element_bytes(value: Any, like: Any) -> bytes:
                 raw = element = np.array([value], like.dtype)
                 exact = like.dtype.kind in "biu"
             fits = value is not None and tuple(element.shape) == (1,) and not (exact and element.item() != value)
-    except (TypeError, ValueError, OverflowError, RuntimeError):
+    except TypeError, ValueError, OverflowError, RuntimeError:
         fits = False
     if not fits:
         raise Unusable(f"is {value!r}, which is no element of {_name(like.dtype)}")

@@ -25,7 +25,7 @@ def load(
     checked: bool = False,
     source: Literal["cu", "hip"] = "cu",
     warp: Literal[32, 64] = 32,
-) -> "Library":
+) -> Library:
     """Emits, builds and loads a spec. The build is cached.
 
     The default back end is that of this machine's GPU, or else `host`. `warp` is for `host`, and so is

@@ -46,7 +46,7 @@ class Cursor:
     node: Any
     fallback: int = 1
 
-    def __getitem__(self, key: str | int) -> "Cursor":
+    def __getitem__(self, key: str | int) -> Cursor:
         inner = self.node["value"] if _has_position(self.node) else self.node
         if isinstance(inner, list) and isinstance(key, int):
             return Cursor(self.file, inner[key], self.fallback)

@@ -11,7 +11,7 @@ class DType:
     size: int
     kind: Literal["signed", "unsigned", "bool", "float", "complex", "located", "struct"]
     numpy: str
-    part: "DType | None" = None  # of a complex number, or the value that is located
+    part: DType | None = None  # of a complex number, or the value that is located
 
     @property
     def whole(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from codegen.errors import Place
 from codegen.spec.document import Cursor
@@ -13,7 +13,7 @@ from codegen.targets import Arch, Vendor
 Intent = Literal["in", "out", "inout", "atomic"]
 Op = Literal["sum", "product", "min", "max", "minloc", "maxloc", "and", "or", "reduce"]
 TileFact = Literal["tile", "size", "local"]  # its number, its points, and a point's index in it
-ConstantValue: TypeAlias = "bool | int | float | tuple[ConstantValue, ...]"
+type ConstantValue = bool | int | float | tuple[ConstantValue, ...]
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Ragged:
     of: str  # the loop over the rows
 
 
-Range: TypeAlias = Step | IndexList | Ragged
+type Range = Step | IndexList | Ragged
 
 
 @dataclass(frozen=True)
@@ -258,7 +258,7 @@ class Spec:
     structs: dict[str, StructTable] = field(default_factory=dict)
     overrides: Code | None = None  # of named blocks in the templates
 
-    def only(self, *kernels: Kernel | Transfer) -> "Spec":
+    def only(self, *kernels: Kernel | Transfer) -> Spec:
         loops = tuple(one for one in kernels if isinstance(one, Kernel))
         return replace(self, kernels=loops, transfers=tuple(one for one in kernels if isinstance(one, Transfer)))
 

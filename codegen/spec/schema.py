@@ -1,6 +1,6 @@
 """The keys of a spec and the shapes of their values."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -168,10 +168,7 @@ _EXPECTED = {
 }
 
 
-AnyTable = TypeVar("AnyTable", bound=Table)
-
-
-def validate(model: type[AnyTable], data: dict[str, Any], root: Cursor) -> AnyTable:
+def validate[AnyTable: Table](model: type[AnyTable], data: dict[str, Any], root: Cursor) -> AnyTable:
     try:
         return model.model_validate(data)
     except ValidationError as failure:

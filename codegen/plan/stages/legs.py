@@ -48,7 +48,7 @@ class Leg:
     cells: dict[str, Cells]
     cleared: tuple[Cleared, ...]
     gather: Gather | None
-    inner: "Leg | None"  # what the gather calls for each neighbour
+    inner: Leg | None  # what the gather calls for each neighbour
 
     @property
     def loops(self) -> tuple[str, ...]:

@@ -28,10 +28,10 @@ class Zone:
     def along(self, loop: str) -> Interval:
         return self.ends[self.loops.index(loop)]
 
-    def with_ends(self, loop: str, ends: Interval) -> "Zone":
+    def with_ends(self, loop: str, ends: Interval) -> Zone:
         return replace(self, ends=tuple(ends if one == loop else self.along(one) for one in self.loops))
 
-    def narrowed(self, region: Region) -> "Zone | None":
+    def narrowed(self, region: Region) -> Zone | None:
         """None if that leaves no point of any box."""
         ends, left = dict(zip(self.loops, self.ends, strict=True)), {*self.bounds, *region}
         while absorbed := next((bound for bound in sorted(left) if bound.loop and _absorb(bound, ends)), None):
@@ -40,7 +40,7 @@ class Zone:
             return None
         return Zone(self.loops, tuple(ends.values()), tuple(sorted(left)))
 
-    def reached(self, loops: tuple[str, ...], offsets: Offsets) -> "Zone":
+    def reached(self, loops: tuple[str, ...], offsets: Offsets) -> Zone:
         """The points over `loops` at these offsets from its own. Along a loop with no offset, those of the box."""
         ends = [
             (self.along(x)[0] + offsets[x], self.along(x)[1] + offsets[x]) if x in offsets else (0, 0) for x in loops
@@ -48,11 +48,11 @@ class Zone:
         kept = tuple(bound for bound in self.bounds if not bound.loop or bound.loop in offsets)
         return Zone(loops, tuple(ends), moved(kept, offsets))
 
-    def holds(self, other: "Zone") -> bool:
+    def holds(self, other: Zone) -> bool:
         inside = all(a <= c and d <= b for (a, b), (c, d) in zip(self.ends, other.ends, strict=True))
         return inside and set(self.bounds) <= set(other.bounds)
 
-    def tests(self, within: "Zone", offsets: Offsets) -> Region:
+    def tests(self, within: Zone, offsets: Offsets) -> Region:
         """What a point of `within` must meet for the one at these offsets from it to lie in this zone."""
         tests = list(self.bounds)
         for loop, (first, last) in zip(self.loops, self.ends, strict=True):
