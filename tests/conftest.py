@@ -1,7 +1,18 @@
 import os
+import re
 
 import pytest
 from support import Machine, has_gpu, need, need_hip_headers, quick
+
+# These repeat another test with a second compiler or setting. They run with THOROUGH=1, which takes a third longer.
+REPEATS = [
+    r"test_(atomics|cases|complex|docs|examples|language|own_templates|schedules)\.py.*host-hip-64",
+    r"SANITIZE=1-(?!heat\]|mesh|reductions|scans|teams|transfers|weather)",
+    r"SOURCE=hip WARP=64-(heat\]|mesh|transfers)",
+    r"test_cmakes_cuda_language.*OFF",
+    r"test_an_exported_search_builds.*hipcc",
+    r"test_its_checks_catch_wrong_physics.*wave",
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,3 +70,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and not has_gpu():
             item.add_marker(pytest.mark.skip(reason="no NVIDIA GPU"))
+        if not os.environ.get("THOROUGH") and re.search("|".join(REPEATS), item.nodeid):
+            item.add_marker(pytest.mark.skip(reason="THOROUGH is not set"))

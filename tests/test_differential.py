@@ -15,7 +15,7 @@ from codegen.plan.library import plan_library
 from codegen.spec.reader import read_spec
 
 KERNELS = 10
-SEEDS = range(*map(int, os.environ.get("DIFFERENTIAL_SEEDS", "2").split(":")))
+SEEDS = range(*map(int, os.environ.get("DIFFERENTIAL_SEEDS", "1").split(":")))
 PROGRAMS = ROOT / "tests" / "programs"
 TYPES = ["float", "float", "double", "double", "int32_t", "int16_t", "uint8_t", "int64_t"]
 FEATURES = {

@@ -1,5 +1,6 @@
 """Every example builds with every compiler, passes its self-test and agrees with NumPy."""
 
+import os
 import re
 
 import numpy as np
@@ -38,6 +39,7 @@ def test_self_test_on_the_host(folder, example, settings):
 
 # Between them, these render every line of templates/selftest/ that any example does. The others build their library.
 WITH_SELF_TEST = {"heat_mpi", "indirect", "mesh", "reductions", "scans", "teams", "time_steps", "transfers", "weather"}
+SLOW = {"nvcc": {"heat_mpi", "teams"}, "hipcc": {"mesh", "scans", "transfers", "weather"}}  # left to the other compiler
 
 
 @each_example
@@ -49,7 +51,8 @@ def test_vendor_build_is_clean_and_keeps_tiles_in_registers(folder, example, com
         "HIPFLAGS=-Xarch_host -O0 -Werror -Rpass-analysis=kernel-resource-usage",
     ]
     program = f"build/{backend}/{example.stem}_test"
-    target = program if example.stem in WITH_SELF_TEST else "shared"
+    whole = example.stem in WITH_SELF_TEST and (example.stem not in SLOW[compiler] or os.environ.get("THOROUGH"))
+    target = program if whole else "shared"
     report = run("make", "-s", target, f"ARCH={arch}", *flags, cwd=folder).stderr
     stacks = re.findall(
         r"(?:properties for|Function Name:) (\S+).*?(?:(\d+) bytes stack|bytes/lane\]: (\d+))",

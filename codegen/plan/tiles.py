@@ -133,7 +133,7 @@ def plan_tile(
 
     read, written = (_touched(boxes, footprint, points, skew) for boxes in (footprint.loads, footprint.writes))
     step = [points[loop] if loop and loop == march else 0 for loop in footprint.loops]
-    kept = {cell for cell in read if march and not written and tuple(map(add, cell, step, strict=False)) in read}
+    kept = {cell for cell in read if march and not written and tuple(map(add, cell, step, strict=True)) in read}
     loads, carried, stores = pieces(read - kept, False), pieces(kept, False), pieces(written, True)
     every = loads + carried + stores
     padded = sum(volume(piece.box) for piece in loads + carried) > len(read)
