@@ -381,6 +381,15 @@ FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
         (staged(SUM_UP, extra="schedule.block.k = 2"), "one whole column"),
         (staged("t(i, k) = 1;", extra="schedule.steps_per_pass = 2"), "only a kernel with 'feeds'"),
         (staged("x(i+1, k) = 1;", **FED), "outside its own point"),
+        (
+            staged("t(i, k) = x(i, k);", "x(i, k) = t(i-1, k);", **FED | {"temps": "t = 'double'"}),
+            "outside its own point",
+        ),
+        (
+            staged("t(i, k) = OLD; x(i, k) = 0;", "x(i, k) = t(i-1, k);", extra="prelude = '#define OLD x(i, k)'"),
+            "writes only inside",
+        ),
+        (staged("double &p = x(i, k); p = 1; t(i, k) = p;", "x(i, k) = t(i-1, k);"), "writes only inside"),
         (staged(";", **FED), "is never written"),
         (staged(";", **FED | {"args": {"a": IN, "x": "out float[:,:]"}}), "differ in type"),
         (staged(";", **FED | {"extra": "feeds.a = 'x'"}), "let an 'out' array feed an 'in' one"),
@@ -442,6 +451,41 @@ def test_a_stage_that_updates_what_it_reads_runs_once_for_each_point(machine, fi
     machine.call(machine.load(spec).k, [(0, 999)], a=a, own=own, left=left)
     assert (np.sort(own) == np.arange(999)).all()
     assert (left == [-1, *own[:-1]]).all()
+
+
+@pytest.mark.parametrize(("schedule", "form"), [("", "fused_columns"), ("schedule.fusion = false", "unfused_")])
+def test_a_temporary_that_a_sweep_adds_to_starts_at_0(machine, schedule, form):
+    up = "sweep = 'k'", "if (k > k_begin) t(i, k) = t(i, k-1); t(i, k) += a(i, k);"
+    library = machine.load(staged(up, ("sweep = '-k'", "x(i, k) = t(i, k);"), extra=schedule))
+    for _ in range(2):  # the second call may get the first one's scratch memory
+        a, x = field(70, 9), poisoned(70, 9)
+        machine.call(library.k, box_of(70, 9), a=a, x=x)
+        np.testing.assert_allclose(x, a.cumsum(axis=1))
+    assert library.last_variant().startswith(form)
+
+
+def test_a_stage_that_is_needed_at_other_points_reads_an_output_by_reference(machine):
+    stages = "z(i, k) = a(i, k);", "t(i, k) = more(z(i, k));", "x(i, k) = i > i_begin ? t(i-1, k) : -1;"
+    prelude = "prelude = 'double more(const double& v) { return v + 1; }'"
+    library, a = machine.load(staged(*stages, args={"a": IN, "z": OUT, "x": OUT}, extra=prelude)), field(70, 9)
+    machine.call(library.k, box_of(70, 9), a=a, z=poisoned(70, 9), x=(x := poisoned(70, 9)))
+    assert (x[1:] == a[:-1] + 1).all()
+
+
+@pytest.mark.parametrize(
+    ("producer", "fused"),
+    [
+        ("t(e, k) = a(e, k); f(e, k) = t(e, k);", True),
+        ("t(e, k) = 1; double* p = &f(e, k); *p = a(e, k);", False),
+        ("double* p = &t(e, k); *p = a(e, k); *p += 1; f(e, k) = *p;", False),  # neighbours would share t's memory
+    ],
+)
+def test_a_gather_recomputes_only_what_stays_in_registers(tmp_path, producer, fused):
+    gather = "double sum = 0; for (int n = 0; n < 3; ++n) sum += f(near(v, n), k); x(v, k) = sum;"
+    stages = ("loops = ['e', 'k']", producer), ("loops = ['v', 'k']", gather)
+    args = {"near": "in int[:,3]", "a": IN, "x": OUT}
+    spec = staged(*stages, args=args, loops="evk", temps="t = 'double', f = 'double'")
+    assert ("gpu::Neighbours<" in generate(write_spec(tmp_path, spec))[1]["spec.cu"]) == fused
 
 
 def test_a_stage_that_does_not_parse_is_left_to_the_compiler(tmp_path):

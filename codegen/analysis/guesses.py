@@ -33,7 +33,7 @@ def guess_accesses(context: list[Source], array: Arg, loops: Sequence[str]) -> l
     )
 
 
-def only_stored(body: Source, name: str) -> bool:
+def only_stored(context: list[Source], name: str) -> bool:
     """Whether no value ever comes out of the array, as with `count(i) += 1;`."""
 
     def stored(call: Node) -> bool:
@@ -41,7 +41,14 @@ def only_stored(body: Source, name: str) -> bool:
         changes = store and store.type in ("assignment_expression", "update_expression") and parts(store)[0] == call
         return bool(changes and store and store.parent and store.parent.type == "expression_statement")
 
-    return not _escapes([body], name) and all(map(stored, _calls(body, name)))
+    return not _escapes(context, name) and all(map(stored, _calls(context[-1], name)))
+
+
+def lent_once(context: list[Source], name: str) -> bool:
+    """Whether just one element is named, as a function's argument, which is how a function returns several results."""
+    calls = list(_calls(context[-1], name))
+    lent = len(calls) == 1 and calls[0].parent is not None and calls[0].parent.type == "argument_list"
+    return lent and not _escapes(context, name)
 
 
 def _access(array: Arg, indices: Sequence[Index | None], use: Use = Use.BOUND) -> Access:
@@ -61,7 +68,7 @@ def _escapes(context: list[Source], name: str) -> bool:
     """Whether it is named other than to index it, or to ask for its range."""
     named = [node for node in context[-1].all("identifier", "type_identifier") if text(node) == name]
     asked = [node for node in named if _asks_for_range(node.parent)]
-    in_macros = any(source.macros and name in source.words for source in context[:-1])
+    in_macros = any(name in source.macro_words for source in context[:-1])
     return in_macros or len(named) > len(asked) + len(list(_calls(context[-1], name)))
 
 

@@ -83,6 +83,15 @@ class Source:
         return macros
 
     @cached_property
+    def macro_words(self) -> frozenset[str]:
+        """The names that its macros may bring into other code."""
+        found = set[str]()
+        for node in self.all("preproc_def", "preproc_function_def"):
+            parameters = node.child_by_field_name("parameters")
+            found |= set(re.findall(r"\w+", text(node))) - set(map(text, parts(parameters) if parameters else ()))
+        return self.words if self.macros and self.root.has_error else frozenset(found)
+
+    @cached_property
     def foreign(self) -> bool:
         """Whether it includes a header that may declare anything, macros too."""
         return any(not _STANDARD_HEADER.fullmatch(text(parts(node)[0])) for node in self.all("preproc_include"))

@@ -174,7 +174,7 @@ def plan_leg(program: Program, parts: Sequence[Part], within: Zone | None = None
     cleared = tuple(
         Cleared(call.part.temps[name], call.offsets, flow_into(call.part.zones, zone, call.offsets))
         for call in calls
-        for name in sorted(call.part.written & call.part.temps.keys() - call.part.overwritten - in_cells.keys())
+        for name in sorted(call.part.written & call.part.temps.keys() - call.part.defined - in_cells.keys())
         if program.writers(name)[0] is call.part and not call.otherwise
     )
     leg = Leg(program, own, zone, calls, cells, cleared, gather, inner)
@@ -188,6 +188,8 @@ def plan_leg(program: Program, parts: Sequence[Part], within: Zone | None = None
 def _check_gather(gather: Gather, inner: Leg, calls: Sequence[Call]) -> None:
     if inner.gather or inner.sweep or any(map(any, inner.zone.ends)):
         raise Unfusable(f"what is read through '{gather.table}' is no plain function of one neighbour")
+    if stored := sorted({name for part in inner.parts for name in part.written} - inner.cells.keys()):
+        raise Unfusable(f"the accesses to '{stored[0]}' are not all proved")
     for call in (call for call in calls if call.part in gather.readers):
         if any(call.offsets.values()) or not call.when.everywhere:
             raise Unfusable(f"the stage that reads through '{gather.table}' runs on other points than the others")

@@ -90,6 +90,7 @@ def check_feeds(kernel: Kernel, parts: Sequence[Part]) -> None:
             raise SpecError(kernel.place, f"'{output}' feeds the next step, but is never written", "write it")
         for part in parts:
             away = any(offsets_of(kernel.loops, one) != dict.fromkeys(kernel.loops, 0) for one in part.facts.of(output))
-            if away or (part in writers and any(map(any, part.stage.extend))):
+            outside = output in part.consulted and any(a < 0 or b > 0 for a, b in enclosing(part.zones).ends)
+            if away or outside or (part in writers and any(map(any, part.stage.extend))):
                 remedy = f"keep to {output}({', '.join(kernel.loops)}), with no 'extend'"
                 raise part.refuse(f"uses '{output}', which feeds the next step, outside its own point", remedy)

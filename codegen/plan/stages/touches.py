@@ -6,7 +6,7 @@ from functools import cached_property
 
 from codegen.analysis.access import Access, BodyFacts
 from codegen.analysis.body import Surroundings, analyse
-from codegen.analysis.guesses import guess_accesses, only_stored
+from codegen.analysis.guesses import guess_accesses, lent_once, only_stored
 from codegen.analysis.source import Source
 from codegen.analysis.syntax import parts, text
 from codegen.errors import SpecError
@@ -88,6 +88,11 @@ class Part:
             >= set(range(temp.components or 1))
         )
 
+    @property
+    def defined(self) -> frozenset[str]:
+        """Those that it overwrites before it can read what they held."""
+        return self.overwritten - {read.temp.name for read in self.reads if not read.moves}
+
     @cached_property
     def reads(self) -> tuple[Read, ...]:
         found, written = [], set[tuple[str, int]]()
@@ -124,18 +129,26 @@ def components(temp: Temporary, access: Access, *, surely: bool = False) -> rang
 
 
 def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings) -> Part:
-    stage = kernel.stages[number - 1]
-    words = words_of(stage).union(*(one.words for one in around.preludes if one.macros.keys() & source.words))
+    stage, context = kernel.stages[number - 1], [*around.preludes, source]
+    in_macros = frozenset[str]().union(*(one.macro_words for one in around.preludes))
+    expands = any(one.macros.keys() & source.words for one in around.preludes)
+    words = words_of(stage) | in_macros if expands else words_of(stage)
     temps = {temp.name: temp for temp in kernel.temps if temp.name in words}
     args = (*(arg for arg in kernel.args if arg is not STEPS), *(temp.array for temp in temps.values()))
     facts = analyse(replace(kernel, args=args, body=stage.body), source, around, stage)
     own = replace(kernel, args=tuple(arg for arg in args if arg.name in facts.mentioned), body=stage.body)
     named = [array for array in own.arrays if array.name in facts.unexplained & words]
-    guessed = [one for array in named for one in guess_accesses([*around.preludes, source], array, stage.loops)]
+    guessed = [one for array in named for one in guess_accesses(context, array, stage.loops)]
     accesses = _settled([*facts.accesses, *guessed], temps, kernel.stages[:number])
-    outputs = {arg.name for arg in kernel.args if arg.intent == "out"}
-    read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in outputs)}
-    consulted = {name for name in read if not only_stored(source, name)}
+    # An output that no earlier stage names has no value yet, so a function that is lent an element only fills it.
+    earlier = in_macros.union(*map(words_of, kernel.stages[: number - 1]))
+    filled = {
+        arg.name
+        for arg in own.arrays
+        if arg.intent == "out" and arg.name not in earlier and lent_once(context, arg.name)
+    }
+    read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in filled - temps.keys())}
+    consulted = {name for name in read if not only_stored(context, name)}
     reduced = frozenset(array.name for array in kernel.reductions)
     for node in source.all("field_expression"):
         if (name := text(parts(node)[0])) in temps and name not in source.declared:
