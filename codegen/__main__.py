@@ -7,7 +7,7 @@ lazy from codegen import cli
 
 def main() -> None:
     gc.disable()  # importing makes no garbage, and looking for some would take an eighth of an emit
-    run = cli.main
+    run = cli.main  # which imports it
     gc.freeze()
     gc.enable()
     run()

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, emitted, kernel, need, quick, run, write_spec
+from support import ROOT, emitted, kernel, need, run, write_spec
 
 from codegen import LaunchError, SpecError
 from codegen.pipeline import generate
@@ -208,7 +208,7 @@ def test_a_direct_loop_is_checked_only_where_it_is_reached(host):
 
 def test_an_overrun_of_a_shared_array_by_data_is_skipped_by_the_self_test_and_found_on_request(tmp_path):
     spec = emitted(tmp_path, MORE) / "spec.toml"
-    result = run("make", "-s", "test", "BACKEND=host", cwd=tmp_path, env=quick())
+    result = run("make", "-s", "test", "BACKEND=host", "CXXFLAGS=-O0", "SANITIZE=1", cwd=tmp_path)
     assert "skipped scatter: its inputs lead outside its arrays" in result.stdout
     call = f"codegen.load({str(spec)!r}, 'host', checked=True).scatter([(0, 1)], numpy.zeros(1), 1)"
     assert (

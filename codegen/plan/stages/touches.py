@@ -130,9 +130,8 @@ def components(temp: Temporary, access: Access, *, surely: bool = False) -> rang
 
 def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings) -> Part:
     stage, context = kernel.stages[number - 1], [*around.preludes, source]
-    in_macros = frozenset[str]().union(*(one.macro_words for one in around.preludes))
     expands = any(one.macros.keys() & source.words for one in around.preludes)
-    words = words_of(stage) | in_macros if expands else words_of(stage)
+    words = words_of(stage).union(*(one.macro_words for one in around.preludes if expands))
     temps = {temp.name: temp for temp in kernel.temps if temp.name in words}
     args = (*(arg for arg in kernel.args if arg is not STEPS), *(temp.array for temp in temps.values()))
     facts = analyse(replace(kernel, args=args, body=stage.body), source, around, stage)
@@ -140,15 +139,6 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
     named = [array for array in own.arrays if array.name in facts.unexplained & words]
     guessed = [one for array in named for one in guess_accesses(context, array, stage.loops)]
     accesses = _settled([*facts.accesses, *guessed], temps, kernel.stages[:number])
-    # An output that no earlier stage names has no value yet, so a function that is lent an element only fills it.
-    earlier = in_macros.union(*map(words_of, kernel.stages[: number - 1]))
-    filled = {
-        arg.name
-        for arg in own.arrays
-        if arg.intent == "out" and arg.name not in earlier and lent_once(context, arg.name)
-    }
-    read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in filled - temps.keys())}
-    consulted = {name for name in read if not only_stored(context, name)}
     reduced = frozenset(array.name for array in kernel.reductions)
     for node in source.all("field_expression"):
         if (name := text(parts(node)[0])) in temps and name not in source.declared:
@@ -162,9 +152,18 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
         facts=replace(facts, accesses=tuple(accesses[: len(facts.accesses)])),
         accesses=tuple(_in_halves(accesses)),
         temps=temps,
-        consulted=frozenset(consulted - reduced),
+        consulted=_consulted(kernel, number, context, accesses) - reduced,
         reduced=reduced,
     )
+
+
+def _consulted(kernel: Kernel, number: int, context: list[Source], accesses: list[Access]) -> frozenset[str]:
+    """An output that no earlier stage names has no value yet, so a function that is lent an element only fills it."""
+    outputs = {arg.name for arg in kernel.args if arg.intent == "out"}
+    new = outputs.difference(*map(words_of, kernel.stages[: number - 1]))
+    filled = {name for name in new if lent_once(context, name)}
+    read = {one.array for one in accesses if one.reads and not (one.doubtful and one.array in filled)}
+    return frozenset(name for name in read if not only_stored(context, name))
 
 
 def _settled(accesses: list[Access], temps: dict[str, Temporary], stages: Sequence[Stage]) -> list[Access]:
