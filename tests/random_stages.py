@@ -7,6 +7,18 @@ import numpy as np
 
 HALO = 14  # more than any program reaches
 TYPES = {"double": np.float64, "int32_t": np.int32}
+READS = ["{0}({1})"] * 6 + ["same({0}({1}))"]
+HIDDEN_READS = ["at({0}, {1})", "AT({0}, {1})"]  # these infer no temporary's halo
+STORES = (
+    ["{0} = {1};"] * 6
+    + ["{0} += {1};"] * 2
+    + ["{{ auto& cell = {0}; cell = {1}; }}", "{{ auto* cell = &{0}; *cell += {1}; }}"]
+)
+PRELUDE = """prelude = '''
+#define AT(array, ...) array(__VA_ARGS__)
+template <class T> T same(const T& value) { return value; }
+template <class A, class... I> auto at(const A& array, I... index) { return array(index...); }
+'''"""
 
 
 @dataclass
@@ -18,13 +30,14 @@ class Term:
     offsets: dict
     guard: str = ""  # "box": only where that point lies in the box; "data": only where `a` is above 2
     component: str = ""
+    form: str = READS[0]
 
     def text(self, loops):
         at = ", ".join(f"{loop} + {self.offsets[loop]}" if self.offsets.get(loop) else loop for loop in loops)
         tests = [f"a({', '.join(loops)}) > 2"] if "data" in self.guard else []
         for loop, by in self.offsets.items() if "box" in self.guard else ():
             tests += [f"{loop} + {by} >= {loop}_begin" if by < 0 else f"{loop} + {by} < {loop}_end"] if by else []
-        value = f"{self.weight} * {self.source}({at}{self.component and ', ' + self.component})"
+        value = f"{self.weight} * " + self.form.format(self.source, f"{at}, {self.component}" if self.component else at)
         return f"({' && '.join(tests)} ? {value} : 0)" if tests else value
 
     def value(self, fields, loops, sizes):
@@ -42,6 +55,7 @@ class Store:
     terms: list
     sometimes: bool = False  # only where `b` is above 1
     component: str = ""
+    form: str = STORES[0]
 
 
 @dataclass
@@ -64,25 +78,34 @@ class Program:
 
     @staticmethod
     def draw(rng, name, family):
-        """The family is "horizontal", "columns", "beside" (sweeps read from other columns), "steps" or "mixed"."""
+        """The family is "horizontal", "columns", "beside" (sweeps read from other columns), "steps" or "mixed".
+
+        "indirect" is mixed too, with updates, and with accesses through references, functions and macros.
+        """
         loops = rng.choice(["ij", "ijk", "ijk"])
         program = Program(name, loops, rng.choice(list(TYPES)), rng.choice(["left", "right"]), [], {})
         program.feeds, along = family == "steps", rng.choice(loops)
         swept, count = set(), rng.randint(1, 2) if program.feeds else rng.randint(2, 4)
         for number in range(count):
             sweeps = family in ("columns", "beside") and (number == 1 or rng.random() < 0.6)
-            sweeps |= family == "mixed" and rng.random() < 0.4
+            sweeps |= family in ("mixed", "indirect") and rng.random() < 0.4
             along = rng.choice(loops) if family == "mixed" and rng.random() < 0.3 else along
             stage = Stage([], rng.choice([along, f"-{along}"]) if sweeps else "")
             last = number == count - 1
             targets = ["x"] if last else [f"t{number}"]
-            if family in ("columns", "beside", "mixed"):
+            targets += ["x"] * (family == "indirect" and not last and rng.random() < 0.3)
+            if family in ("columns", "beside", "mixed", "indirect"):
                 targets += ["y"] * (rng.random() < 0.3) + [name for name in program.temps if rng.random() < 0.15]
-            if last and not program.feeds and not sweeps and rng.random() < 0.3:
-                stage.extend = {rng.choice(loops): [rng.randint(0, 1), rng.randint(0, 2)]}
+            free = [loop for loop in loops if not any(loop in one.sweep for one in program.stages)]
+            if last and free and not program.feeds and not sweeps and rng.random() < 0.3:
+                stage.extend = {rng.choice(free): [rng.randint(0, 1), rng.randint(0, 2)]}
             for target in targets:
                 program._add_stores(rng, stage, target, family, swept, along)
             program.stages.append(stage)
+        for store in (store for stage in program.stages for store in stage.stores if family == "indirect"):
+            store.form = rng.choice(STORES)
+            for term in store.terms:
+                term.form = rng.choice(READS if term.source in program.temps else READS + HIDDEN_READS)
         return program
 
     def _add_stores(self, rng, stage, target, family, swept, along):
@@ -92,6 +115,7 @@ class Program:
         for component in components:
             sources = [*list(self.temps)[-1:], *rng.choices(["a", "b", *self.temps], k=rng.randint(1, 3))]
             sources += ["a"] * self.feeds + ["y"] * (target == "x" and family == "mixed" and not stage.extend)
+            sources += [name for name in "xy" if family == "indirect" and rng.random() < 0.25]
             terms = []
             for source in sources:
                 moving = along if family == "columns" and source in self.temps else self.loops
@@ -118,7 +142,7 @@ class Program:
         lines = [f"[kernels.{self.name}]", f"loops = {list(self.loops)}", f"layout = '{self.layout}'", self.schedule]
         lines += [f"args = {{ a = 'in {axes}', b = 'in {axes}', x = 'out {axes}', y = 'inout {axes}' }}"]
         lines += [f"temps.{name} = '{self.type}{'[2]' * bool(own[1:])}'" for name, own in self.temps.items()]
-        lines += ["feeds.x = 'a'"] * self.feeds
+        lines += ["feeds.x = 'a'"] * self.feeds + [PRELUDE]
         point = ", ".join(self.loops)
         for stage in self.stages:
             lines += [f"[[kernels.{self.name}.stages]]", *[f"sweep = '{stage.sweep}'"] * bool(stage.sweep)]
@@ -128,7 +152,7 @@ class Program:
                 at = f"{point}, {store.component}" if store.component else point
                 value = f"({value}) % 8" if self.feeds and self.type == "int32_t" else value
                 value = f"fmod({value}, 8.0)" if self.feeds and self.type == "double" else value
-                lines += [f"if (b({point}) > 1) " * store.sometimes + f"{store.target}({at}) = {value};"]
+                lines += [f"if (b({point}) > 1) " * store.sometimes + store.form.format(f"{store.target}({at})", value)]
             lines += ["'''"]
         return "\n".join(lines) + "\n"
 
@@ -157,5 +181,6 @@ class Program:
             levels = [index == HALO + level for level in range(sizes[axis])][:: -1 if stage.sweep[0] == "-" else 1]
         for level, store in itertools.product(levels, stage.stores):
             value = sum(term.value(fields, self.loops, sizes) for term in store.terms)
+            value = value + fields[store.target + store.component] if "+=" in store.form else value
             where = level & (inside | (store.target in self.temps)) & ((fields["b"] > 1) | (not store.sometimes))
             np.copyto(fields[store.target + store.component], np.fmod(value, 8) if self.feeds else value, where=where)

@@ -45,6 +45,8 @@ BODIES = [
     ("a(i) = apply([&](int d) { return u(i + d); });", [], False),
     ("if (i < n && t > (u(i+1))) a(i) = 1;", [], False),
     ("a(i) = NEXT;", [], False),
+    ("a(i) = u(i - BACK);", ["u(i+3)"], True),
+    ("a(i) = u(i + 2 * SUM) + u(i + UNLESS_GIVEN) + u(i + AGAIN);", [], False),
     ("a(i) = u(i); goto end; end: ;", [], False),
     ("{ auto u = [](int64_t) { return 1; }; a(i) = u(i + 9); }", [], False),
     ("a(i) = u(i + 1) +;", [], False),
@@ -64,6 +66,14 @@ SURROUNDINGS = """
 constants.c = [0, -1, 5]
 prelude = '''
 #define NEXT u(i + 1)
+#define BACK (-3)  // cells
+#define SUM 1 + 1
+#ifndef UNLESS_GIVEN
+#define UNLESS_GIVEN 1
+#endif
+#define AGAIN 1
+#undef AGAIN
+#define AGAIN 2
 constexpr int R = 1 + 1;
 double twice(double x) { return 2 * x; }
 '''

@@ -230,3 +230,12 @@ def test_a_changed_header_of_the_users_is_rebuilt(tmp_path):
         (tmp_path / "mine.h").write_text(f"#define MINE {value}\n")
         codegen.load(spec, "host").k([(0, 1)], a)
         assert a[0] == value
+
+
+def test_a_macro_ends_with_the_code_that_defines_it(machine):
+    first = kernel("#define n 5\na(i) = n + R + m;", OUT, extra="prelude = '''#undef R\n#define R 10\n#define m 100'''")
+    second = kernel("const int n = 2, m = 3; a(i) = n * m + R;", OUT, name="later")
+    library, a = machine.load(f"prelude = '#define R 1'\n{first}{second}"), np.zeros(2)
+    machine.call(library.k, [(0, 1)], a=a)
+    machine.call(library.later, [(1, 2)], a=a)
+    assert a.tolist() == [115, 7]

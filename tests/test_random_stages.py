@@ -22,7 +22,9 @@ SCHEDULES = {
     "beside": ("beside", [""], "fused_columns"),
     "steps": ("steps", ["steps_per_pass = 2", "steps_per_pass = 3"], "fused_strips"),
     "mixed": ("mixed", ["", "", "fusion = false"], "(un)?fused"),
+    "indirect": ("indirect", ["", "", "fusion = false"], "(un)?fused|general"),
 }
+UNFUSABLE = ("mixed", "indirect")
 
 
 def draw(rng, name, kind, folder):
@@ -35,7 +37,7 @@ def draw(rng, name, kind, folder):
             plan = plan_library(read_spec(write_spec(folder, program.toml())))
         except SpecError:
             continue
-        if kind == "mixed" or len(plan.kernels[0].entries[0].routes["cuda"][0].launches) == 1:
+        if kind in UNFUSABLE or len(plan.kernels[0].entries[0].routes["cuda"][0].launches) == 1:
             return program
     raise AssertionError(f"no {kind} program can be planned")
 
@@ -61,7 +63,7 @@ def test_stages_equal_numpy(machine, tmp_path, kind, seed):
         for trial in range(5):
             sizes = [rng.choice([1, 2, 5, 9, 17]) for _ in program.loops]
             if trial < 2:
-                sizes[rng.randrange(len(sizes))] = rng.choice([65, 130]) if kind != "mixed" else 33
+                sizes[rng.randrange(len(sizes))] = rng.choice([65, 130]) if kind not in UNFUSABLE else 33
             if trial == 3:  # columns that surely fit on the chip
                 sizes = [2 if loop in swept else size for loop, size in zip(program.loops, sizes, strict=True)]
             arrays = {name: field(numbers, program, sizes, step=1 + (trial == 4)) for name in "abxy"}

@@ -243,6 +243,28 @@ def test_unproved_stages_are_still_right(machine):
     assert (x == 4 * a[1:] + 2 * a[[0, *range(29)]]).all()
 
 
+@pytest.mark.parametrize("wrap", ["{}", "TWICE({}) / 2"])
+def test_halos_are_inferred_however_an_offset_is_spelt(machine, wrap):
+    extra = "constants.R = 2\nprelude = '''#define TWICE(x) (2 * (x))\n#define FAR 3'''"
+    uses = {
+        "named": ("x(i, k) = {};", "t(R + i, k)", [2]),
+        "defined": ("x(i, k) = {};", "t(i + FAR, k)", [3]),
+        "local": ("int next = i + 1; x(i, k) = {};", "t(next, k)", [1]),
+        "looped": ("x(i, k) = 0; for (int d = -1; d <= R; ++d) if (d > 0) x(i, k) += {};", "t(i + d, k)", [1, 2]),
+        "jumped": ("goto on; on: x(i, k) = {};", "t(i + 2 * R, k)", [4]),
+        "guarded": ("x(i, k) = i > i_begin ? t(i - 1, k) * 0 + {0} : {0};", "t(i, k)", [0]),  # a has no halo there
+    }
+    specs = (
+        staged("t(i, k) = TWICE(a(i, k));", body.format(wrap.format(read)), extra=extra, name=name)
+        for name, (body, read, _) in uses.items()
+    )
+    library = machine.load("".join(specs))
+    for name, (*_, offsets) in uses.items():
+        a, x = field(30 + offsets[-1], 7), poisoned(30, 7)
+        machine.call(getattr(library, name), box_of(30, 7), a=a, x=x)
+        assert (x == sum(2 * a[by : 30 + by] for by in offsets)).all(), name
+
+
 HIDDEN = """prelude = '''namespace lim { double sum(double a, double b) { return a + b; } }
 void both(double a, double& t, double& y) { t = a, y = -a; }
 #define NEXT(d) t(i + d, k)'''"""
@@ -390,6 +412,14 @@ FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
             "writes only inside",
         ),
         (staged("double &p = x(i, k); p = 1; t(i, k) = p;", "x(i, k) = t(i-1, k);"), "writes only inside"),
+        (
+            staged(
+                "t(i, k) = f(x(i, k));",
+                "x(i, k) = t(i-1, k);",
+                extra="prelude = 'auto f(const double& v) { return v; }'",
+            ),
+            "writes only inside",
+        ),
         (staged(";", **FED), "is never written"),
         (staged(";", **FED | {"args": {"a": IN, "x": "out float[:,:]"}}), "differ in type"),
         (staged(";", **FED | {"extra": "feeds.a = 'x'"}), "let an 'out' array feed an 'in' one"),

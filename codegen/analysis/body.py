@@ -43,9 +43,7 @@ class Surroundings:
 
 def analyse(kernel: Kernel, body: Source, surroundings: Surroundings, stage: Stage | None = None) -> BodyFacts:
     """Raises SpecError for a mistake that is certain."""
-    parameters = _parameters(kernel)
-    for loop in set(kernel.loops) - set((stage or kernel).loops):
-        del parameters[loop]
+    parameters = parameters_of(kernel, stage)
     context = [*surroundings.preludes, body]
     foreign = kernel.templated or any(source.foreign for source in context)
     mentioned = frozenset(name for name in parameters if foreign or any(name in s.words for s in context))
@@ -123,7 +121,7 @@ def _is_table(kernel: Kernel, array: Arg) -> bool:
     return signed and array.intent == "in" and array.rank == 2
 
 
-def _parameters(kernel: Kernel) -> dict[str, Value]:
+def parameters_of(kernel: Kernel, stage: Stage | None) -> dict[str, Value]:
     parameters: dict[str, Value] = {}
     for loop in kernel.loops:
         parameters[loop] = Poly.of(Symbol("loop", loop))
@@ -146,7 +144,9 @@ def _parameters(kernel: Kernel) -> dict[str, Value]:
             parameters[arg.name] = None
     if kernel.scan:
         parameters.setdefault("scan", None)
-    return parameters | ranges.indices(kernel, parameters)
+    parameters |= ranges.indices(kernel, parameters)
+    absent = set(kernel.loops) - set((stage or kernel).loops)
+    return {name: value for name, value in parameters.items() if name not in absent}
 
 
 def _trust_parse(body: Source, variables: set[str], arrays: set[str]) -> None:

@@ -1,6 +1,7 @@
 """Evaluates a body's expressions as far as they can be known, and records each array access."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -42,6 +43,9 @@ class Expressions(ABC):
         sinks = [name for name, one in self.parameters.items() if isinstance(one, Arg) and one.combined]
         self.uses = Uses(context, type_names, sinks)
         self.takes_addresses = any(part.takes_addresses for part in context)
+        definitions = Counter(name for part in context for name in part.code.macros)
+        literals = (pair for part in context for pair in part.literals.items())
+        self.numbers = {name: values.of_literal(literal) for name, literal in literals if definitions[name] == 1}
         self.flow: Flow = EVERYWHERE
         self.ranges: dict[Symbol, tuple[Poly, Poly]] = {}  # of the local loops' counters
         self.shared: set[str] = set()  # the arrays in a team's shared memory
@@ -137,7 +141,7 @@ class Expressions(ABC):
 
     def _name(self, node: Node) -> Value:
         name = text(node)
-        value = self.scope.get(name)
+        value = self.scope.get(name, self.numbers.get(name))
         if next((names for names in self.scope.maps if name in names), None) is self.parameters:
             self.used.add(name)
             is_array = isinstance(value, Arg) and (value.rank > 0 or value.combined)
@@ -265,7 +269,7 @@ class Expressions(ABC):
         elif not self.flow.dead:
             flow = self.flow & SOMEWHERE if use == Use.BOUND else self.flow
             writes = array.writable and use != Use.READ
-            polys = [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
+            polys = self._polys(arguments)
             if array.name in self.shared:
                 polys = [poly and self._within_tiles(poly) for poly in polys]
             splits = [poly.split() if poly else None for poly in polys]
@@ -276,6 +280,10 @@ class Expressions(ABC):
             neighbours = tuple(map(self.neighbours.get, polys)) if self.tables else ()
             how = use != Use.WRITE, writes, flow, inner_steps, writes and use == Use.BOUND, neighbours
             self.accesses[Access(array.name, self._indices(splits), *how)] = None
+
+    @staticmethod
+    def _polys(arguments: list[Value]) -> list[Poly | None]:
+        return [None if isinstance(argument, Truth) else as_number(argument) for argument in arguments]
 
     def _within_tiles(self, index: Poly) -> Poly:
         """Each team has its own shared arrays, so there a point's distance from its tile's first is a counter."""

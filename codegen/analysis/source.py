@@ -19,6 +19,7 @@ _CONDITIONALS = ("preproc_ifdef", "preproc_if", "preproc_else", "preproc_elif")
 _CHAINS = ("binary_expression", "comma_expression", "conditional_expression", "if_statement", "else_clause")
 MAX_NESTING = 1000
 _PASTED = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|([\xa0\xd7\u2000-\u202f\u2212])""")
+_LITERAL = re.compile(r"#\s*define\s+(\w+)\s+\(?(-?\w+)\)?\s*(//.*\s*)?")
 _NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
 
 
@@ -81,6 +82,12 @@ class Source:
             number = node.type == "preproc_def" and len(value) < 24 and _NUMBER.fullmatch(value) is not None
             macros[text(name)] = number and macros.get(text(name), True)
         return macros
+
+    @cached_property
+    def literals(self) -> dict[str, str]:
+        """What the macros that no condition encloses stand for, where that is one word."""
+        found = (_LITERAL.fullmatch(text(node)) for node in self.all("preproc_def") if node.parent == self.root)
+        return {match[1]: match[2] for match in found if match}
 
     @cached_property
     def macro_words(self) -> frozenset[str]:

@@ -24,7 +24,6 @@ class Library:
     kernels: tuple[KernelPlan, ...]
     transfers: tuple[TransferPlan, ...]
     words: frozenset[str]  # of all the user's code
-    macros: tuple[str, ...]  # that it defines
     foreign: bool  # whether it includes headers of the user's
 
     @cached_property
@@ -163,6 +162,5 @@ def plan_library(spec: Spec) -> Library:
         tuple(kernels),
         tuple(map(plan_transfer, spec.transfers)),
         words=frozenset().union(*(source.words for source in sources)),
-        macros=tuple(dict.fromkeys(name for source in sources for name in source.macros)),
         foreign=any(source.foreign for source in sources),
     )

@@ -1,5 +1,6 @@
 """A spec once it has been read and found to make sense."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -23,6 +24,11 @@ class Code:
     text: str
     place: Place
     label: str  # the file's name in `#line`, which must not depend on where the spec lies
+
+    @property
+    def macros(self) -> list[str]:
+        """The name in each `#define` and `#undef`."""
+        return re.findall(r"#[ \t]*(?:define|undef)[ \t]+([A-Za-z_]\w*)", self.text)
 
 
 @dataclass(frozen=True)

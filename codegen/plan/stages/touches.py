@@ -134,10 +134,11 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
     words = words_of(stage).union(*(one.macro_words for one in around.preludes if expands))
     temps = {temp.name: temp for temp in kernel.temps if temp.name in words}
     args = (*(arg for arg in kernel.args if arg is not STEPS), *(temp.array for temp in temps.values()))
-    facts = analyse(replace(kernel, args=args, body=stage.body), source, around, stage)
-    own = replace(kernel, args=tuple(arg for arg in args if arg.name in facts.mentioned), body=stage.body)
+    whole = replace(kernel, args=args, body=stage.body)
+    facts = analyse(whole, source, around, stage)
+    own = replace(whole, args=tuple(arg for arg in args if arg.name in facts.mentioned))
     named = [array for array in own.arrays if array.name in facts.unexplained & words]
-    guessed = [one for array in named for one in guess_accesses(context, array, stage.loops)]
+    guessed = guess_accesses(whole, source, around, stage, named)
     accesses = _settled([*facts.accesses, *guessed], temps, kernel.stages[:number])
     reduced = frozenset(array.name for array in kernel.reductions)
     for node in source.all("field_expression"):
