@@ -56,6 +56,7 @@ class Store:
     sometimes: bool = False  # only where `b` is above 1
     component: str = ""
     form: str = STORES[0]
+    counted: bool = False  # whether the reduction counts the points where its value is above 0
 
 
 @dataclass
@@ -75,26 +76,24 @@ class Program:
     temps: dict  # the names of their components
     schedule: str = ""
     feeds: bool = False
+    indirect: bool = False  # with updates, a reduction, and accesses through references, functions and macros
 
     @staticmethod
-    def draw(rng, name, family):
-        """The family is "horizontal", "columns", "beside" (sweeps read from other columns), "steps" or "mixed".
-
-        "indirect" is mixed too, with updates, and with accesses through references, functions and macros.
-        """
+    def draw(rng, name, family, indirect):
+        """The family is "horizontal", "columns", "beside" (sweeps read from other columns), "steps" or "mixed"."""
         loops = rng.choice(["ij", "ijk", "ijk"])
         program = Program(name, loops, rng.choice(list(TYPES)), rng.choice(["left", "right"]), [], {})
-        program.feeds, along = family == "steps", rng.choice(loops)
+        program.feeds, program.indirect, along = family == "steps", indirect, rng.choice(loops)
         swept, count = set(), rng.randint(1, 2) if program.feeds else rng.randint(2, 4)
         for number in range(count):
             sweeps = family in ("columns", "beside") and (number == 1 or rng.random() < 0.6)
-            sweeps |= family in ("mixed", "indirect") and rng.random() < 0.4
+            sweeps |= family == "mixed" and rng.random() < 0.4
             along = rng.choice(loops) if family == "mixed" and rng.random() < 0.3 else along
             stage = Stage([], rng.choice([along, f"-{along}"]) if sweeps else "")
             last = number == count - 1
             targets = ["x"] if last else [f"t{number}"]
-            targets += ["x"] * (family == "indirect" and not last and rng.random() < 0.3)
-            if family in ("columns", "beside", "mixed", "indirect"):
+            targets += ["x"] * (indirect and not last and rng.random() < 0.3)
+            if family in ("columns", "beside", "mixed"):
                 targets += ["y"] * (rng.random() < 0.3) + [name for name in program.temps if rng.random() < 0.15]
             free = [loop for loop in loops if not any(loop in one.sweep for one in program.stages)]
             if last and free and not program.feeds and not sweeps and rng.random() < 0.3:
@@ -102,8 +101,8 @@ class Program:
             for target in targets:
                 program._add_stores(rng, stage, target, family, swept, along)
             program.stages.append(stage)
-        for store in (store for stage in program.stages for store in stage.stores if family == "indirect"):
-            store.form = rng.choice(STORES)
+        for store in (store for stage in program.stages for store in stage.stores if indirect):
+            store.form, store.counted = rng.choice(STORES), rng.random() < 0.2
             for term in store.terms:
                 term.form = rng.choice(READS if term.source in program.temps else READS + HIDDEN_READS)
         return program
@@ -115,7 +114,7 @@ class Program:
         for component in components:
             sources = [*list(self.temps)[-1:], *rng.choices(["a", "b", *self.temps], k=rng.randint(1, 3))]
             sources += ["a"] * self.feeds + ["y"] * (target == "x" and family == "mixed" and not stage.extend)
-            sources += [name for name in "xy" if family == "indirect" and rng.random() < 0.25]
+            sources += [name for name in "xy" if self.indirect and rng.random() < 0.15]
             terms = []
             for source in sources:
                 moving = along if family == "columns" and source in self.temps else self.loops
@@ -137,10 +136,15 @@ class Program:
             read = {term.source for store in stage.stores for term in store.terms}
             swept |= mine & self.temps.keys() if stage.sweep or read & swept else set()
 
+    @property
+    def counts(self):
+        return any(store.counted for stage in self.stages for store in stage.stores)
+
     def toml(self):
         axes = f"{self.type}[{','.join(':' * len(self.loops))}]"
         lines = [f"[kernels.{self.name}]", f"loops = {list(self.loops)}", f"layout = '{self.layout}'", self.schedule]
-        lines += [f"args = {{ a = 'in {axes}', b = 'in {axes}', x = 'out {axes}', y = 'inout {axes}' }}"]
+        count = ", count = 'sum int'" * self.counts
+        lines += [f"args = {{ a = 'in {axes}', b = 'in {axes}', x = 'out {axes}', y = 'inout {axes}'{count} }}"]
         lines += [f"temps.{name} = '{self.type}{'[2]' * bool(own[1:])}'" for name, own in self.temps.items()]
         lines += ["feeds.x = 'a'"] * self.feeds + [PRELUDE]
         point = ", ".join(self.loops)
@@ -152,13 +156,14 @@ class Program:
                 at = f"{point}, {store.component}" if store.component else point
                 value = f"({value}) % 8" if self.feeds and self.type == "int32_t" else value
                 value = f"fmod({value}, 8.0)" if self.feeds and self.type == "double" else value
+                lines += [f"count += {value} > 0;"] * store.counted
                 lines += [f"if (b({point}) > 1) " * store.sometimes + store.form.format(f"{store.target}({at})", value)]
             lines += ["'''"]
         return "\n".join(lines) + "\n"
 
     def run(self, arrays, sizes, steps=1):
-        """On arrays with a halo of HALO. Returns what they hold afterwards."""
-        fields = {name: array.copy() for name, array in arrays.items()}
+        """On arrays with a halo of HALO. Returns what they hold afterwards, and the reductions."""
+        fields = {name: array.copy() for name, array in arrays.items()} | {"count": 0}
         box = tuple(slice(HALO, HALO + size) for size in sizes)
         if self.feeds:
             fields["x"][box] = fields["a"][box]
@@ -168,7 +173,7 @@ class Program:
                 self._run_stage(stage, fields, sizes)
             if self.feeds:
                 fields["a"][box] = fields["x"][box]
-        return arrays | {name: fields[name] for name in "xy"}
+        return arrays | {name: fields[name] for name in "xy"}, {"count": fields["count"]} if self.counts else None
 
     def _run_stage(self, stage, fields, sizes):
         ends = [stage.extend.get(loop, [0, 0]) for loop in self.loops]
@@ -181,6 +186,8 @@ class Program:
             levels = [index == HALO + level for level in range(sizes[axis])][:: -1 if stage.sweep[0] == "-" else 1]
         for level, store in itertools.product(levels, stage.stores):
             value = sum(term.value(fields, self.loops, sizes) for term in store.terms)
+            value = np.fmod(value, 8) if self.feeds else value
+            fields["count"] += store.counted * np.count_nonzero(level & inside & (value > 0))
             value = value + fields[store.target + store.component] if "+=" in store.form else value
             where = level & (inside | (store.target in self.temps)) & ((fields["b"] > 1) | (not store.sometimes))
-            np.copyto(fields[store.target + store.component], np.fmod(value, 8) if self.feeds else value, where=where)
+            np.copyto(fields[store.target + store.component], value, where=where)

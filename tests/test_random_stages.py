@@ -22,16 +22,16 @@ SCHEDULES = {
     "beside": ("beside", [""], "fused_columns"),
     "steps": ("steps", ["steps_per_pass = 2", "steps_per_pass = 3"], "fused_strips"),
     "mixed": ("mixed", ["", "", "fusion = false"], "(un)?fused"),
-    "indirect": ("indirect", ["", "", "fusion = false"], "(un)?fused|general"),
+    "indirect": (None, None, "(un)?fused"),  # of any other kind
 }
 UNFUSABLE = ("mixed", "indirect")
 
 
 def draw(rng, name, kind, folder):
     """One that has a meaning, and that can take its schedule."""
-    family, schedules, _ = SCHEDULES[kind]
     for _ in range(100):
-        program = Program.draw(rng, name, family)
+        family, schedules, _ = SCHEDULES[rng.choice(list(SCHEDULES)[:-1]) if kind == "indirect" else kind]
+        program = Program.draw(rng, name, family, indirect=kind == "indirect")
         program.schedule = f"schedule = {{ {rng.choice(schedules)} }}"
         try:
             plan = plan_library(read_spec(write_spec(folder, program.toml())))
@@ -68,11 +68,12 @@ def test_stages_equal_numpy(machine, tmp_path, kind, seed):
                 sizes = [2 if loop in swept else size for loop, size in zip(program.loops, sizes, strict=True)]
             arrays = {name: field(numbers, program, sizes, step=1 + (trial == 4)) for name in "abxy"}
             steps = {"steps": rng.choice([1, 2, 3, 7])} if program.feeds else {}
-            expected = {name: array.copy() for name, array in program.run(arrays, sizes, **steps).items()}
+            after, reductions = program.run(arrays, sizes, **steps)
+            expected = {name: array.copy() for name, array in after.items()}
             first = [rng.randint(-20, 20) for _ in sizes]
             box = [(begin + HALO, begin + HALO + size) for begin, size in zip(first, sizes, strict=True)]
             views = {name: Ghosted(array, first) for name, array in arrays.items()}
-            machine.call(getattr(library, program.name), box, **views, **steps)
+            assert machine.call(getattr(library, program.name), box, **views, **steps) == reductions, program.toml()
             for name, array in arrays.items():
                 wrong = np.argwhere(array != expected[name]) - HALO
                 assert not len(wrong), f"{name} at {wrong[:4]} of {sizes}, {library.last_variant()}\n{program.toml()}"
