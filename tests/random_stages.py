@@ -12,9 +12,10 @@ HIDDEN_READS = ["at({0}, {1})", "AT({0}, {1})"]  # these infer no temporary's ha
 STORES = (
     ["{0} = {1};"] * 6
     + ["{0} += {1};"] * 2
-    + ["{{ auto& cell = {0}; cell = {1}; }}", "{{ auto* cell = &{0}; *cell += {1}; }}"]
+    + ["SET({0}, {1});", "{{ auto& cell = {0}; cell = {1}; }}", "{{ auto* cell = &{0}; *cell += {1}; }}"]
 )
 PRELUDE = """prelude = '''
+#define SET(cell, value) cell = (value)
 #define AT(array, ...) array(__VA_ARGS__)
 template <class T> T same(const T& value) { return value; }
 template <class A, class... I> auto at(const A& array, I... index) { return array(index...); }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import ROOT, command, emitted, kernel, need, quick, run, write_spec
 
-from codegen import Ghosted, LaunchError, SpecError, load
+from codegen import BuildError, Ghosted, LaunchError, SpecError, load
 from codegen.pipeline import generate
 from codegen.spec.reader import read_spec
 from codegen.spec.tuning import fingerprint
@@ -245,12 +245,13 @@ def test_unproved_stages_are_still_right(machine):
 
 @pytest.mark.parametrize("wrap", ["{}", "TWICE({}) / 2"])
 def test_halos_are_inferred_however_an_offset_is_spelt(machine, wrap):
-    extra = "constants.R = 2\nprelude = '''#define TWICE(x) (2 * (x))\n#define FAR 3'''"
+    extra = "constants.R = 2\nprelude = '''#define TWICE(x) (2 * (x))\n#define FAR 3 /* cells */'''"
     uses = {
         "named": ("x(i, k) = {};", "t(R + i, k)", [2]),
         "defined": ("x(i, k) = {};", "t(i + FAR, k)", [3]),
         "local": ("int next = i + 1; x(i, k) = {};", "t(next, k)", [1]),
         "looped": ("x(i, k) = 0; for (int d = -1; d <= R; ++d) if (d > 0) x(i, k) += {};", "t(i + d, k)", [1, 2]),
+        "debugged": ("int next = i + 1;\n#ifdef DEBUG\nreturn;\n#endif\nx(i, k) = {};", "t(next, k)", [1]),
         "jumped": ("goto on; on: x(i, k) = {};", "t(i + 2 * R, k)", [4]),
         "guarded": ("x(i, k) = i > i_begin ? t(i - 1, k) * 0 + {0} : {0};", "t(i, k)", [0]),  # a has no halo there
     }
@@ -372,6 +373,7 @@ def test_scratch_memory_that_cannot_be_had(machine):
     assert np.isnan(x).all()
 
 
+SET = "prelude = '#define SET(to, value) to = (value)'"
 FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
 
 
@@ -420,6 +422,8 @@ FED = {"args": {"a": IN, "x": OUT}, "temps": "", "extra": "feeds.x = 'a'"}
             ),
             "writes only inside",
         ),
+        (staged("x(i, k) = i == x.begin(0);", **FED), "no range to ask for"),
+        (staged("t(i, k) = 1; SET(x(i, k), 1);", "x(i, k) += t(i-1, k);", extra=SET), "store to it directly"),
         (staged(";", **FED), "is never written"),
         (staged(";", **FED | {"args": {"a": IN, "x": "out float[:,:]"}}), "differ in type"),
         (staged(";", **FED | {"extra": "feeds.a = 'x'"}), "let an 'out' array feed an 'in' one"),
@@ -516,6 +520,53 @@ def test_a_gather_recomputes_only_what_stays_in_registers(tmp_path, producer, fu
     args = {"near": "in int[:,3]", "a": IN, "x": OUT}
     spec = staged(*stages, args=args, loops="evk", temps="t = 'double', f = 'double'")
     assert ("gpu::Neighbours<" in generate(write_spec(tmp_path, spec))[1]["spec.cu"]) == fused
+
+
+def test_what_a_macro_or_a_pointer_changes(machine):
+    first, shifted = "t(i, k) = a(i, k);", "x(i, k) = t(i+1, k);"
+    stages = {
+        "given": (first, "SET(t(i, k), 3 * a(i, k));", shifted),
+        "returned": (first, "#define SAME(cell) (cell)\nSAME(t(i, k)) *= 3;", shifted),
+        "named": (first, "#define HERE t(i, k)\nHERE = 3 * t(i, k);", shifted),
+        "ordered": ("SET(z(i, k), 3 * a(i+1, k));", "x(i, k) = z(i, k == k_begin ? k : k-1) * 0 + z(i, k);"),
+        "components": (
+            "t(i, k, 0) = a(i, k); t(i, k, 1) = 2 * a(i, k);",
+            "auto* p = &t(i+1, k, 0); x(i, k) = p[0] + p[1];",
+        ),
+    }
+    temps, args = {"ordered": "", "components": "t = 'double[2]'"}, {"a": IN, "x": OUT, "z": OUT}
+    specs = (
+        staged(*own, args=args, extra=SET * ("SET" in str(own)), temps=temps.get(name, "t = 'double'"), name=name)
+        for name, own in stages.items()
+    )
+    library, a = machine.load("".join(specs)), field(71, 9)
+    for name in stages:
+        machine.call(getattr(library, name), box_of(70, 9), a=a, x=(x := poisoned(70, 9)), z=poisoned(70, 9))
+        np.testing.assert_allclose(x, 3 * a[1:], err_msg=name)
+
+
+def test_a_pointer_into_a_fed_input_keeps_its_strides(machine):
+    body = "const double* c = &a(i, k); x(i, k) = (c[-1] + c[1] + c[-pitch] + c[pitch]) / 4;"
+    library = machine.load(staged(body, **FED | {"args": {"a": IN, "x": OUT, "pitch": "int"}}))
+    whole = field(13, 7)
+    for a, pitch in ((whole, 13), (whole[1:10, ::-1], -13)):
+        x, wanted = poisoned(*a.shape), a.copy()
+        for _ in range(3):
+            wanted[1:-1, 1:-1] = (wanted[:-2, 1:-1] + wanted[2:, 1:-1] + wanted[1:-1, :-2] + wanted[1:-1, 2:]) / 4
+        machine.call(library.k, [(1, len(a) - 1), (1, 6)], a=a, x=x, pitch=pitch, steps=3)
+        np.testing.assert_allclose(x[1:-1, 1:-1], wanted[1:-1, 1:-1])
+
+
+def test_a_headers_macro_cannot_hide_what_is_written(tmp_path):
+    (tmp_path / "mine.h").write_text(
+        "#define AT(x, ...) x(__VA_ARGS__)\n#define GIVEN a(i, k)\n#define X(d) x(i + d, k)\n"
+    )
+    include, a, x = "prelude = '#include \"mine.h\"'", field(6, 3), poisoned(5, 3)
+    sound = write_spec(tmp_path, staged("t(i, k) = GIVEN;", "AT(x, i, k) = t(i+1, k);", extra=include))
+    load(sound, "host").k(box_of(5, 3), a=a, x=x)
+    assert (x == a[1:]).all()
+    with pytest.raises(BuildError, match="a header's macro X names x"):
+        load(write_spec(tmp_path, staged("t(i, k) = GIVEN; X(0) = 1;", "x(i, k) += t(i+1, k);", extra=include)), "host")
 
 
 def test_a_stage_that_does_not_parse_is_left_to_the_compiler(tmp_path):

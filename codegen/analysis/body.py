@@ -2,8 +2,11 @@
 
 import re
 from collections import ChainMap
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+
+from tree_sitter import Node
 
 from codegen.analysis import ranges
 from codegen.analysis.access import BodyFacts
@@ -171,12 +174,16 @@ def _trust_names(body: Source, context: list[Source], known: set[str]) -> None:
                 raise Unproved(f"the macro {name} may hide anything; make it a function or a constant")
         if source.root.has_error:
             raise Unproved
+    for name in map(text, strangers(body, context, known)):
+        raise Unproved(f"{name} comes from a header, so it may be a macro; write ::{name}, or name its namespace")
+
+
+def strangers(body: Source, context: list[Source], known: set[str]) -> Iterator[Node]:
+    """The bare names that may come from a header of the user's."""
     if any(source.foreign for source in context):
         known = known.union(*(source.declared for source in context))
         for node in body.all("identifier", "type_identifier"):
             name = text(node)
             qualified = node.parent is not None and node.parent.type == "qualified_identifier"
             if not (name in known or qualified or PURE_FUNCTIONS.fullmatch(name) or is_standard_macro(name)):
-                raise Unproved(
-                    f"{name} comes from a header, so it may be a macro; write ::{name}, or name its namespace"
-                )
+                yield node

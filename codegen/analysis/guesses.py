@@ -33,6 +33,14 @@ class _Guesser(Statements):
         given = (one for name in macros for call in _calls(self.source, name) for one in parts(parts(call)[1]))
         return super()._changing.union(map(text, given), *(source.macro_words for source in self.context))
 
+    def _statement(self, node: Node) -> None:
+        """Skips one that cannot be followed."""
+        before = self.scope, self.flow, self._exits
+        try:
+            super()._statement(node)
+        except Unproved:
+            self.scope, self.flow, self._exits = before
+
     def _access(self, node: Node, array: Arg, arguments: list[Value]) -> None:
         if not self.flow.dead:
             indices = self._indices([poly.split() if poly else None for poly in self._polys(arguments)])
@@ -104,5 +112,5 @@ def _escapes(context: list[Source], name: str) -> bool:
     """Whether it is named other than to index it, or to ask for its range."""
     named = [node for node in context[-1].all("identifier", "type_identifier") if text(node) == name]
     asked = [node for node in named if _asks_for_range(node.parent)]
-    in_macros = any(name in source.macro_words for source in context[:-1])
+    in_macros = any(name in source.macro_words for source in context)
     return in_macros or len(named) > len(asked) + len(list(_calls(context[-1], name)))

@@ -10,6 +10,7 @@ from tree_sitter import Node
 from codegen.analysis.syntax import PURE_FUNCTIONS, declared_name, descendants, field, is_const, parse, parts, text
 from codegen.errors import Place, SpecError
 from codegen.spec.model import Code
+from codegen.spec.stages import COMMENT
 
 _STANDARD_HEADER = re.compile(
     r"<([a-z_]+|(assert|float|limits|math|stddef|stdint|stdio|stdlib|string)\.h|cuda/std/\w+)>"
@@ -19,7 +20,8 @@ _CONDITIONALS = ("preproc_ifdef", "preproc_if", "preproc_else", "preproc_elif")
 _CHAINS = ("binary_expression", "comma_expression", "conditional_expression", "if_statement", "else_clause")
 MAX_NESTING = 1000
 _PASTED = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|([\xa0\xd7\u2000-\u202f\u2212])""")
-_LITERAL = re.compile(r"#\s*define\s+(\w+)\s+\(?(-?\w+)\)?\s*(//.*\s*)?")
+_LITERAL = re.compile(r"#\s*define\s+(\w+)\s+\(?(-?\w+)\)?\s*")
+_STORE = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--|(?<!&)&(?!&)|\bswap\b")
 _NUMBER = re.compile(r"[\s()+\-*/]*([0-9.][\w.]*[\s()+\-*/]*)*")
 
 
@@ -78,7 +80,7 @@ class Source:
         macros: dict[str, bool] = {}
         for node in self.all("preproc_def", "preproc_function_def"):
             name, *rest = parts(node)
-            value = "".join(map(text, rest)).partition("//")[0]
+            value = COMMENT.sub(" ", "".join(map(text, rest)))
             number = node.type == "preproc_def" and len(value) < 24 and _NUMBER.fullmatch(value) is not None
             macros[text(name)] = number and macros.get(text(name), True)
         return macros
@@ -86,8 +88,14 @@ class Source:
     @cached_property
     def literals(self) -> dict[str, str]:
         """What the macros that no condition encloses stand for, where that is one word."""
-        found = (_LITERAL.fullmatch(text(node)) for node in self.all("preproc_def") if node.parent == self.root)
+        outer = (node for node in self.all("preproc_def") if node.parent == self.root)
+        found = (_LITERAL.fullmatch(COMMENT.sub(" ", text(node))) for node in outer)
         return {match[1]: match[2] for match in found if match}
+
+    @cached_property
+    def macros_store(self) -> bool:
+        """Whether one of its macros may change what it is given, or take its address."""
+        return any(_STORE.search(text(node)) for node in self.all("preproc_def", "preproc_function_def"))
 
     @cached_property
     def macro_words(self) -> frozenset[str]:

@@ -33,6 +33,8 @@ class Uses:
         self._declared = frozenset().union(*(source.declared for source in context))
         self._aliases = {text(parts(node)[0]) for source in context for node in source.all("alias_declaration")}
         self._type_names = {"auto", *type_names}
+        self._macros = {name for source in context for name in source.macros}
+        self._macros_store = any(source.macros_store for source in context)
         self._operators = any(source.has_binding_operator for source in context)
 
     def of(self, node: Node) -> Use:
@@ -101,6 +103,8 @@ class Uses:
         if callee.type == "field_expression" and re.split(r"\W", text(callee))[0] in self._sinks - self._declared:
             return Use.READ
         name, _, template = text(callee).partition("<")
+        if name in self._macros:
+            return Use.BOUND if self._macros_store or self._bound == Use.BOUND else self._passed_on(call)
         if name.endswith("_cast"):
             return self._cast_to(template.removesuffix(">"))
         if "&" in template or name.endswith("addressof"):

@@ -34,6 +34,8 @@ class Body:
     parameters: tuple[Parameter, ...]
     used: frozenset[str] = frozenset()
     code: Code | None = None  # None for one that only calls stages
+    suspects: tuple[tuple[str, str], ...] = ()  # each name that may be a header's macro, and a use of it
+    guarded: tuple[str, ...] = ()  # the arrays that those must not name
 
     @property
     def loops(self) -> list[str]:

@@ -15,7 +15,8 @@ STEPS = Arg("steps", "int64_t")  # the last argument of a kernel with feeds
 MAX_EXTEND = 1 << 16
 MAX_COMPONENTS = 256
 _TEMPORARY = re.compile(r"([^\[\]]+)(?:\[\s*([0-9]{1,9})\s*\]\s*)?")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_ADDRESSED = re.compile(r"(?:(?<!&)&|\baddressof)\s*(?:\(\s*)?(\w+)")
+COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
 def read_stages(table: KernelTable, at: Cursor, path: Path) -> tuple[Stage, ...]:
@@ -63,14 +64,14 @@ def _check_loop(loop: str, known: Sequence[str], key: str, place: Place) -> None
 
 
 def words_of(stage: Stage) -> set[str]:
-    return set(re.findall(r"\w+", _COMMENT.sub(" ", stage.body.text)))
+    return set(re.findall(r"\w+", COMMENT.sub(" ", stage.body.text)))
 
 
 def read_temps(
     table: KernelTable, at: Cursor, stages: Sequence[Stage], layout: Layout, type_names: Collection[str]
 ) -> tuple[Temporary, ...]:
     first_loops = {word: stage.loops for stage in reversed(stages) for word in words_of(stage)}
-    temps = []
+    addressed, temps = {name for stage in stages for name in _ADDRESSED.findall(stage.body.text)}, []
     for name, text in table.temps.items():
         place, match = at["temps"][name].place, _TEMPORARY.fullmatch(text)
         if not match or not 1 <= int(match[2] or 1) <= MAX_COMPONENTS:
@@ -82,7 +83,8 @@ def read_temps(
         if len(extents) > MAX_RANK:
             raise SpecError(place, f"temporary '{name}' would have {len(extents)} axes", "give each component a name")
         element = read_type_name(match[1].strip(), place, type_names)
-        temps.append(Temporary(Arg(name, element, "inout", extents, layout), first_loops[name]))
+        own: Layout = "right" if match[2] and name in addressed else layout  # a pointer finds the next component
+        temps.append(Temporary(Arg(name, element, "inout", extents, own), first_loops[name]))
     return tuple(temps)
 
 

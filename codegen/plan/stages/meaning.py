@@ -65,6 +65,8 @@ def check_halos(parts: Sequence[Part]) -> None:
             for name in sorted(writer.outputs & part.consulted) if not covered else ():
                 cause = f"also runs outside its range, for its temporaries, and there reads '{name}'"
                 remedy = "pass that value on in a temporary, or widen the writer with 'extend'"
+                if writer is part:
+                    remedy += "; a reference or a macro counts as a read, so store to it directly"
                 raise part.refuse(f"{cause}, which stage {writer.number} writes only inside", remedy)
 
 

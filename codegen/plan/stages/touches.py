@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from codegen.analysis.access import Access, BodyFacts
-from codegen.analysis.body import Surroundings, analyse
+from codegen.analysis.body import Surroundings, analyse, strangers
 from codegen.analysis.guesses import guess_accesses, lent_once, only_stored
 from codegen.analysis.source import Source
 from codegen.analysis.syntax import parts, text
@@ -142,20 +142,32 @@ def plan_part(kernel: Kernel, number: int, source: Source, around: Surroundings)
     accesses = _settled([*facts.accesses, *guessed], temps, kernel.stages[:number])
     reduced = frozenset(array.name for array in kernel.reductions)
     for node in source.all("field_expression"):
-        if (name := text(parts(node)[0])) in temps and name not in source.declared:
-            raise SpecError(
-                source.place_of(node), f"the temporary '{name}' has no range to ask for", "use the loops' ends"
-            )
+        if (name := text(parts(node)[0])) in {*temps, *kernel.feeds} - source.declared:
+            what = f"the temporary '{name}'" if name in temps else f"'{name}', which feeds the next step,"
+            raise SpecError(source.place_of(node), f"{what} has no range to ask for", "use the loops' ends")
+    body = plan_body(f"{kernel.name}_stage{number}", own, facts, stage.loops)
     return Part(
         number=number,
         stage=stage,
-        body=plan_body(f"{kernel.name}_stage{number}", own, facts, stage.loops),
+        body=_guarded(body, own, context) if kernel.stages[1:] or kernel.feeds else body,
         facts=replace(facts, accesses=tuple(accesses[: len(facts.accesses)])),
         accesses=tuple(_in_halves(accesses)),
         temps=temps,
         consulted=_consulted(kernel, number, context, accesses) - reduced,
         reduced=reduced,
     )
+
+
+def _guarded(body: Body, kernel: Kernel, context: list[Source]) -> Body:
+    """Headers are not read, so the compiler must see to it that their macros name no array whose order matters."""
+    suspects = {}
+    for node in strangers(context[-1], context, {one.name for one in body.parameters}):
+        called = node.next_named_sibling
+        count = len(parts(called)) if called and called.type == "argument_list" else None
+        suspects[text(node) if count is None else f"{text(node)}({', '.join('_' * count)})"] = text(node)
+    seen = frozenset[str]().union(*(source.macro_words for source in context))
+    guarded = tuple(array.name for array in kernel.arrays if array.writable and array.name not in seen)
+    return replace(body, suspects=tuple((name, use) for use, name in suspects.items() if guarded), guarded=guarded)
 
 
 def _consulted(kernel: Kernel, number: int, context: list[Source], accesses: list[Access]) -> frozenset[str]:
