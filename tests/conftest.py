@@ -7,6 +7,8 @@ from support import Machine, has_gpu, need, need_hip_headers, quick
 # These repeat another test with a second compiler or setting. They run with THOROUGH=1, which takes a third longer.
 REPEATS = [
     r"test_(atomics|cases|complex|docs|examples|language|own_templates|schedules)\.py.*host-hip-64",
+    r"test_stages_equal_numpy.host-hip-64-(indirect|mixed)",
+    r"test_vendor_build_is_clean.*hipcc.*assorted",
     r"SANITIZE=1-(?!heat\]|mesh|reductions|scans|teams|transfers|weather)",
     r"SOURCE=hip WARP=64-(heat\]|mesh|transfers)",
     r"test_cmakes_cuda_language.*OFF",
