@@ -48,10 +48,12 @@ class _Guesser(Statements):
 
 
 def guess_accesses(kernel: Kernel, body: Source, around: Surroundings, stage: Stage, arrays: list[Arg]) -> list[Access]:
+    if not arrays:
+        return []
     context, scope = [*around.preludes, body], around.scope.new_child(parameters_of(kernel, stage))
     walker, seen, found = _Guesser(context, scope), {}, []
     with suppress(Unproved, RecursionError):
-        if arrays and not body.root.has_error:
+        if not body.root.has_error:
             walker.run(field(parts(body.root)[0], "body"))
             seen = walker.seen
     alone = _Guesser(context, scope.new_child(dict.fromkeys(body.declared)))  # for what the walk did not reach

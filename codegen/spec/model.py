@@ -25,7 +25,7 @@ class Code:
     place: Place
     label: str  # the file's name in `#line`, which must not depend on where the spec lies
 
-    @property
+    @cached_property
     def macros(self) -> list[str]:
         """The name in each `#define` and `#undef`."""
         return re.findall(r"#[ \t]*(?:define|undef)[ \t]+([A-Za-z_]\w*)", self.text)
