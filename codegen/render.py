@@ -15,7 +15,7 @@ from codegen.plan.fortran import STATUSES, plan_module
 from codegen.plan.library import Library
 from codegen.plan.problem import SHORT_ROW
 from codegen.plan.reductions import partial_type
-from codegen.plan.scans import TILE_BYTES
+from codegen.plan.scans import TILE_BYTES, shared_room
 from codegen.plan.transfers import ENGINE_THREADS, WORDS
 from codegen.resources import shipped
 from codegen.spec.dtypes import DTYPES
@@ -102,6 +102,7 @@ def _environment() -> Environment:
         max_threads_per_block=MAX_THREADS_PER_BLOCK,
         partial_type=partial_type,
         scan_tile_bytes=TILE_BYTES,
+        scan_room=shared_room,
         resume_lines=_RESUME,
         usual_threads=USUAL_THREADS,
         vendors=VENDORS,

@@ -135,9 +135,10 @@ class Machine:
     source: str = "cu"
     warp: int = 32
 
-    def load(self, spec, flags="", gcc=False, **options):
+    def load(self, spec, flags="", gcc=False, small_box=0, **options):
         """`flags` are nvcc's. On the host, GCC optimises the .cu of an example, or on request; the rest build quickly."""
-        return _load(self, spec, flags, self.source == "cu" and (gcc or spec in EXAMPLES), tuple(options.items()))
+        gcc = self.source == "cu" and (gcc or spec in EXAMPLES)
+        return _load(self, spec, flags, gcc, small_box, tuple(options.items()))
 
     def call(self, function, /, *positional, **args):
         """On a GPU, each array's whole allocation goes there and back, so that guard zones and aliasing do too."""
@@ -175,13 +176,13 @@ class Machine:
 
 
 @cache
-def _load(machine, spec, flags, gcc, options):
+def _load(machine, spec, flags, gcc, small_box, options):
     if isinstance(spec, str):
         folder = machine.folder / hashlib.sha256(spec.encode()).hexdigest()[:12]
         folder.mkdir(exist_ok=True)
         spec = write_spec(folder, spec)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX=0")  # so that small tests reach the tiles
+        patch.setenv("CPPFLAGS", f"-D{spec.stem.upper()}_SMALL_BOX={small_box}")  # 0 lets small tests reach the tiles
         for name, value in ({"CXXFLAGS": "-O1 -Werror"} if gcc else quick()).items():
             patch.setenv(name, value)
         patch.setenv("NVCCFLAGS", f"{flags} {HIP_ON_NVIDIA}" if machine.source == "hip" else flags)

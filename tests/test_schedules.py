@@ -271,3 +271,20 @@ def test_overrides_by_vendor_and_architecture(host, source, arch, variant, threa
     library, a = type(host)(host.folder, "host", source).load(spec, arch=arch), np.zeros(100, np.int32)
     library.k([(0, 100)], a)
     assert (library.last_variant(), set(a.tolist())) == (variant, {threads})
+
+
+@pytest.mark.parametrize(("term", "width"), [("b(i, m)", 32), ("b(m, i)", 4)])
+def test_rows_that_walk_the_same_input_share_a_block(machine, tmp_path, term, width):
+    args = {"a": "in int[:,:,:]", "b": "in int[:,:]", "c": "inout int[:,:,:]", "n": "int"}
+    spec = kernel(f"for (int m = 0; m < n; ++m) c(i, j, k) += a(m, j, k) * {term};", args, "ijk")
+    assert f"{{i_loop, gpu::Level::panel, {width}}}" in (emitted(tmp_path, spec) / "spec.cu").read_text()
+    lib, rng = machine.load(spec), np.random.default_rng(width)
+    for ni, nj, nk in ((1, 1, 1), (25, 70, 3), (67, 9, 2), (1, 300, 1), (300, 1, 2)):
+        a, b = rng.integers(99, size=(5, nj, nk), dtype=np.int32), rng.integers(99, size=(ni, 5), dtype=np.int32)
+        c = np.full((ni + 1, nj + 1, nk + 1), 7, np.int32, order="F")
+        wanted = c.copy()
+        wanted[:-1, :-1, :-1] += np.tensordot(b, a, 1)
+        inputs = {"a": np.asfortranarray(a), "b": np.asfortranarray(b if width == 32 else b.T)}
+        machine.call(lib.k, [(0, ni), (0, nj), (0, nk)], **inputs, c=c, n=5)
+        assert (c == wanted).all()
+        assert lib.last_variant() == "tiled"

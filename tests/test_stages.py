@@ -1,6 +1,7 @@
 """Stages, sweeps, meshes and time steps: their meaning, their refusals, and the form that runs."""
 
 import sys
+from itertools import starmap
 
 import numpy as np
 import pytest
@@ -339,6 +340,45 @@ def test_two_fields_feed_each_other(machine):
     for _ in range(11):
         u[1:, :-1], old = 2 * u[1:, :-1] - old[1:, :-1] + c * (u[:-1, :-1] - u[1:, 1:]), u.copy()
     np.testing.assert_allclose([after[1:, :-1], now[1:, :-1]], [u[1:, :-1], old[1:, :-1]], atol=1e-9)
+
+
+def brick_kernel(loops, layout, schedule=""):
+    """Two fields of different types feed, one of them only at some points."""
+    at, axes = ", ".join(loops), ",".join(":" * len(loops))
+    far, near = at.replace("i", "i-2"), at.replace(loops[-1], f"{loops[-1]}+1")
+    body = (
+        f"x({at}) = (u({far}) + 3 * u({near}) + v({near}) + c(i) + u.begin(0)) & 1023; if (i % 3) y({at}) += u({at});"
+    )
+    args = {"v": f"in uint8_t[{axes}]", "u": f"in int[{axes}]", "c": "in int[:]"}
+    args |= {"y": f"out uint8_t[{axes}]", "x": f"out int[{axes}]"}
+    return kernel(body, args, loops, f"feeds = {{ y = 'v', x = 'u' }}\nlayout = '{layout}'\n{schedule}", loops + layout)
+
+
+BRICKS = {
+    ("i", "left", ""): "fused_bricks",
+    ("i", "right", "schedule.steps_per_pass = 13"): "fused_bricks",
+    ("ij", "left", ""): "small_bricks",
+    ("ijk", "right", ""): "small_bricks",
+}
+
+
+@pytest.mark.parametrize(("loops", "layout", "schedule"), BRICKS)
+def test_time_steps_in_bricks(machine, loops, layout, schedule):
+    library, random = machine.load("".join(starmap(brick_kernel, BRICKS)), small_box=10**5), np.random.default_rng(0)
+    for sizes, steps in (((1, 1, 1), 3), ((60, 1, 2), 1), ((67, 21, 11), 19), ((5, 3, 30), 8)):
+        sizes = (40 * sizes[0] - 39,) if loops == "i" else sizes[: len(loops)]
+        shape, order = np.add(sizes, 3), "F" if layout == "left" else "C"
+        u, v = (random.integers(99, size=shape).astype(dtype, order) for dtype in (np.int32, np.uint8))
+        x, y, c = np.full_like(u, -7), np.full_like(v, 7), random.integers(9, size=shape[0], dtype=np.int32)
+        views = {name: Ghosted(one, [-2] * one.ndim) for name, one in zip("uvxyc", (u, v, x, y, c), strict=True)}
+        machine.call(getattr(library, loops + layout), box_of(*sizes), **views, steps=steps)
+        assert library.last_variant() == BRICKS[loops, layout, schedule]
+        inside, i = (slice(2, -1),) * len(loops), np.indices(shape)[0] - 2
+        for _ in range(steps):
+            after = (np.roll(u, 2, 0) + np.roll(3 * u + v, -1, -1) + c[i + 2] - 2) & 1023
+            u[inside], v[inside] = after[inside], np.where(i % 3, v + u, v)[inside]
+        for found, wanted, poison in ((x, u, -7), (y, v, 7)):
+            np.testing.assert_array_equal(found, np.pad(wanted[inside], (2, 1), constant_values=poison))
 
 
 def test_time_steps_that_no_pass_can_share(machine):

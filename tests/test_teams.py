@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import ROOT, emitted, kernel, need, run, write_spec
 
-from codegen import LaunchError, SpecError
+from codegen import Ghosted, LaunchError, SpecError
 from codegen.pipeline import generate
 
 
@@ -299,3 +299,23 @@ def test_a_barrier_that_some_may_miss_is_refused(tmp_path, text, message):
 )  # fmt: skip
 def test_a_barrier_that_all_reach_is_accepted(tmp_path, text):
     assert "gpu::Team team" in generate(write_spec(tmp_path, text))[1]["spec.cu"]
+
+
+@pytest.mark.parametrize("layout", ["left", "right"])
+def test_fixed_axes_with_and_without_gaps(machine, layout):
+    def turned(text):
+        return ",".join(text.split()[:: 1 if layout == "right" else -1])
+
+    body = f"for (int x : t(3)) for (int y = 0; y < 2; ++y) v({turned('e y x')}) = u({turned('e y+low x')}) * w({turned('y x')});"
+    args = {"u": f"in int[{turned(': 2 3')}]", "w": f"in int[{turned('2 3')}]", "v": f"out int[{turned(': 2 3')}]"}
+    lib = machine.load(team(body, args | {"low": "int"}, f"layout = '{layout}'\nschedule.block.t = 3"))
+    view = np.asarray if layout == "right" else np.transpose
+    memory, w = np.random.default_rng(0).integers(99, size=(9, 2, 4), dtype=np.int32), np.arange(6, dtype=np.int32)
+    dense, w = memory[..., :3].copy(), w.reshape(2, 3)
+    for u, low, variant in ((dense, 0, "packed"), (memory[..., :3], 0, "mapped"), (dense, -1, "mapped")):
+        v = np.full((11, 2, 3), -7, np.int32)
+        first = (-2, low, 0)[:: 1 if layout == "right" else -1]
+        machine.call(lib.k, [(0, 7)], u=Ghosted(view(u[::-1]), first), w=view(w), v=view(v[1:]), low=low)
+        assert lib.last_variant() == variant
+        assert (v[1:8] == u[::-1][2:] * w).all()
+        assert (v[[0, 8, 9, 10]] == -7).all()

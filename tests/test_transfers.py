@@ -194,7 +194,7 @@ def test_a_source_may_be_broadcast(machine):
         (lambda lib, a: lib.permute(a, a.copy(), (0,)), "list the 2 axes of src"),
         (lambda lib, a: lib.permute(a, a.copy()), "that of the permuted src has 8"),
         (lambda lib, a: lib.add(a, [a]), "pass a list of arrays"),
-        (lambda lib, a: lib.add([a], [a] * 17), "each may be 0 to 16"),
+        (lambda lib, a: lib.add([a], [a] * 33), "each may be 0 to 32"),
         (lambda lib, a: lib.add([a[0, 1:]], [a[0, :-1]]), r"race: dsts\[0\] and srcs\[0\] overlap, 1 elements apart"),
         (lambda lib, a: lib.add([a[:, :4]], []), "is not dense"),
         (lambda lib, a: lib.add([a], [np.asfortranarray(a)]), "in one order with the others"),
@@ -256,6 +256,12 @@ def test_reduce_copy_of_every_type(machine, op):
             reduce_copy_trial(machine, library.k, op, np.dtype(name), rng)
             ran[library.last_variant()] += 1
     assert min(ran["vector"], ran["elements"]) > 10
+
+
+def test_reduce_copy_with_the_longest_lists(machine):
+    sources, results = np.random.default_rng(0).integers(99, size=(2, 32, 100), dtype=np.int32)
+    machine.call(machine.load("[kernels.k]\nkind = 'reduce_copy'\nop = 'sum'").k, list(results), list(sources))
+    assert (results == sources.sum(0)).all()
 
 
 def test_reduce_copy_of_bfloat16(host):

@@ -11,7 +11,7 @@ BINS = 10
 @case(large=2**22)
 def array_of_ptrs(n: int, new: Arrays) -> Steps:
     y, xs = new.result(n), [new.given(n) for _ in range(26)]
-    yield [Call("add_arrays", [y], xs[:16]), Call("add_arrays", [y], [y, *xs[16:]])]
+    yield [Call("add_arrays", [y], xs)]
     y[:] = np.sum(xs, axis=0)
 
 

@@ -23,7 +23,7 @@ class StageSpace(Space):
     def __init__(self, plan: KernelPlan, entry: Entry, arch: Arch) -> None:
         super().__init__(plan, entry, arch)
         assert plan.program
-        launches, self.program = entry.routes_on(arch)[0].launches, plan.program
+        launches, self.program = next(one for one in entry.routes_on(arch) if not one.small).launches, plan.program
         self.columns: Columns | None = next((one.columns for one in launches if one.columns), None)
         self.problem, self.order = launches[-1].problem, launches[-1].problem.order
         self.defaults = [one for one in launches[-1].variants if one.fast]

@@ -1,5 +1,6 @@
 """A complete schedule, which becomes one variant, and the reasons for it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -27,6 +28,7 @@ class Choice:
     kept: tuple[str, ...] = ()  # the loops along which a thread keeps to one element of a reduction
     rounds: int = 0  # of a scan, in each of which a thread takes one point
     batch: bool = False
+    packed: bool = False
 
 
 def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterator[str]:
@@ -47,6 +49,8 @@ def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterato
         return
     if settings.places:
         yield f"the spec gives {', '.join(sorted(settings.places))}"
+    if choice.packed:
+        yield f"offsets along the fixed axes of {', '.join(problem.packable)} are constants"
     if settings.auto_block:
         yield "the block is the one with the most occupancy, of a build that does not spill more"
     if settings.mapped:
@@ -58,6 +62,8 @@ def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterato
     if unproved := sorted({array.name for array in problem.kernel.arrays if array.rank} - problem.footprints.keys()):
         yield f"no constant offsets are proved for {', '.join(unproved)}, so each access goes to memory"
         yield from problem.facts.doubts
+    if problem.walked and math.prod(points.values()) == 1 and not settings.places:
+        yield f"points along {problem.order[1]} walk the same inputs, so a block takes several of its rows"
     if vector_bytes:
         yield f"accesses of {vector_bytes} bytes keep more data in flight for each instruction"
     if choice.skew:

@@ -11,6 +11,8 @@ from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYT
 
 SMALL_BOX = 1 << 19  # points
 _FEW_THREADS = 128
+_FEWEST_THREADS = 64
+_WALKING_BLOCKS = 2
 _MANY_REGISTERS = 48
 _CAPPED_REGISTERS = 160  # of a tile that still fits the 128 which two usual blocks leave a thread
 _POINTS = 16
@@ -39,7 +41,8 @@ def vectors_pay(problem: Problem) -> bool:
         if access.array not in in_vectors:
             gather = not access.writes and len(problem.order) == 1
             moves = any(problem.lead in dict(index.steps) if index else not gather for index in access.indices)
-            if moves:
+            table = access.known and not access.writes and len(access.indices) == 1 < len(problem.order)
+            if moves and not table:  # which stays in the cache
                 return False
     return True
 
@@ -98,7 +101,18 @@ def kept_points(problem: Problem, settings: Settings, kept: tuple[str, ...]) -> 
         count * work > _WORK or problem.registers(problem.points({loop: count})) > register_budget(settings) // 2
     ):
         count //= 2
-    return {loop: count}
+    return reducing_points(problem, problem.points({loop: count}))
+
+
+def reducing_points(problem: Problem, points: dict[str, int]) -> dict[str, int]:
+    """A thread waits for one turn's loads before it starts the next, so a turn needs more than a vector."""
+    lead, work = problem.lead, problem.facts.work or _WORK
+    if not problem.kernel.reductions or math.prod(points.values()) > points[lead] or work > _LIGHT_WORK // 4:
+        return points
+    if not problem.moved:
+        return points | {lead: _POINTS_PER_LOOP}
+    one_vector = 1 < points[lead] <= 4 and 4 * problem.registers(points) <= WIDEST_ACCESS_BYTES
+    return points | {lead: 2 * points[lead]} if one_vector else points
 
 
 def small_points(problem: Problem, usual: dict[str, int]) -> dict[str, int]:
@@ -118,6 +132,10 @@ def default_residency(
     capped = loose and registers <= _CAPPED_REGISTERS and math.prod(points.values()) >= _POINTS // 2
     many = not capped and registers > _MANY_REGISTERS * (2 if loose else 1)
     blocks = 2 if capped and problem.reuse else 1 if problem.reuse or (loose and problem.order[1:]) else None
+    if problem.walked and not settings.places:
+        return USUAL_THREADS, _WALKING_BLOCKS
+    if (problem.facts.work or 0) > _WORK and not settings.places:
+        return _FEWEST_THREADS, blocks
     return settings.threads(_FEW_THREADS if many else USUAL_THREADS), blocks
 
 

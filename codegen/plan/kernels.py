@@ -71,7 +71,7 @@ class Entry:
         """Up to the first that takes any call, less those that an earlier one leaves nothing to."""
         found: list[Route] = []
         for route in (one for one in self.routes[arch.vendor.name] if one.arch in (arch.name, None)):
-            covering = [one for one in found if not one.max_points]
+            covering = [one for one in found if not one.max_points and not one.small]
             if all(one.fast for one in covering) and not (covering and route.fast):
                 found.append(route)
         return found

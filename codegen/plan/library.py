@@ -7,10 +7,8 @@ from codegen.analysis.body import Surroundings
 from codegen.analysis.source import Source
 from codegen.errors import Place
 from codegen.plan.kernels import KernelPlan, Prelude, plan_kernel, plan_prelude
-from codegen.plan.stages.columns import Columns
-from codegen.plan.stages.launches import Launch
+from codegen.plan.stages.launches import Launch, Scheme
 from codegen.plan.stages.routes import Route
-from codegen.plan.stages.strips import Strips
 from codegen.plan.transfers import TransferPlan, plan_transfer
 from codegen.plan.variant import Variant
 from codegen.spec.dtypes import DTYPES, DType, dtype_named
@@ -94,7 +92,7 @@ class Library:
     def gathers(self, vendor: str) -> bool:
         return any(leg.gather for launch in self.launches(vendor) for leg in launch.legs.values())
 
-    def schemes(self, vendor: str, kind: str) -> list[Columns | Strips]:
+    def schemes(self, vendor: str, kind: str) -> list[Scheme]:
         return [one for launch in self.launches(vendor) for one in launch.schemes.values() if one.kind == kind]
 
     @property

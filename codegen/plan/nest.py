@@ -7,6 +7,7 @@ from typing import Literal
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.tiles import March
+from codegen.targets import USUAL_THREADS
 
 PANEL_BYTES = 24 << 20  # about half of the last-level cache of a data-centre GPU
 PATCH_POINTS = 4096
@@ -87,7 +88,10 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
             raise settings.refuse("panel", cause, "round it, or set 'block' and 'loop_block' too")
         panels[loop] = Level(loop, "fixed", length // covered)
     if settings.panel is None and settings.block_order is None:
-        panels = _cache_panel(problem, shape.points) or _patch(problem)
+        if problem.walked and not block and shape.volume == 1:
+            levels = _rectangle(problem)
+        else:
+            panels = _cache_panel(problem, shape.points) or _patch(problem)
 
     levels += [panels.get(loop, Level(loop, "rest")) for loop in order]
     levels += [Level(loop, "rest") for loop in order if loop in panels]
@@ -95,6 +99,12 @@ def plan_nest(problem: Problem, settings: Settings, shape: Nest, block: dict[str
         key, what = ("panel", "a panel") if settings.panel else ("block", "a block")
         raise settings.refuse(key, f"{what} covers more than 2^26 points", "make it smaller")
     return replace(shape, levels=tuple(levels), threads=None if settings.auto_block else shape.threads)
+
+
+def _rectangle(problem: Problem) -> list[Level]:
+    """A block spans several rows, which share inputs. Where lanes stride through those, so does a warp."""
+    width = 32 if problem.walked == "contiguous" else 4
+    return [Level(problem.lead, "panel", width), Level(problem.order[1], "panel", USUAL_THREADS)]
 
 
 def _patch(problem: Problem) -> dict[str, Level]:

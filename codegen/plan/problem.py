@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
+from typing import Literal
 
 from codegen.analysis.access import Access, BodyFacts
 from codegen.plan.footprint import Footprint
@@ -11,6 +13,7 @@ from codegen.plan.tiles import cells, fits
 from codegen.spec.model import Instance, Kernel
 
 SHORT_ROW = 16  # points
+_MOST_PACKED = 1 << 24  # elements
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,31 @@ class Problem:
         tables = [part for part in self.tileable if self.lead in part.loops and not part.writes]
         second = next(iter(self.order[1:]), None)
         return second if gathers and any(second not in part.loops for part in tables) else None
+
+    @cached_property
+    def walked(self) -> Literal["contiguous", "strided"] | None:
+        """How an input lies along the lead, if a loop in the body walks it, and the next loop's points share it."""
+        units = {array.name: array.axes_fastest_first[0] for array in self.kernel.arrays if array.rank}
+        in_tiles = {part.array.name for part in self.tileable if fits(part, self.points({}))}
+        contiguous = []
+        for access in self.moved if self.order[1:] and not self.kernel.team else ():
+            indices = [index for index in access.indices if index]
+            loops = {loop for index in indices for loop, _ in index.steps}
+            shared = access.known and self.lead in loops and self.order[1] not in loops
+            if shared and access.array not in in_tiles and any(index.first != index.last for index in indices):
+                step = dict(indices[units[access.array]].steps).get(self.lead)
+                contiguous.append(step is not None and step.constant in (1, -1))
+        return None if not contiguous else "contiguous" if all(contiguous) else "strided"
+
+    @cached_property
+    def packable(self) -> dict[str, tuple[int, ...]]:
+        """A team's arrays whose two or more fastest axes have fixed extents, and those extents."""
+        fixed = {
+            array.name: tuple(takewhile(bool, (array.extents[axis] or 0 for axis in array.axes_fastest_first)))
+            for array in self.kernel.arrays
+            if self.kernel.team and array.rank and not array.combined
+        }
+        return {name: own for name, own in fixed.items() if own[1:] and math.prod(own) <= _MOST_PACKED}
 
     def loads(self, points: dict[str, int]) -> int:
         """Of elements, by a thread's tiles."""

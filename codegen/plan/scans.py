@@ -6,13 +6,23 @@ from codegen.plan.choice import Choice
 from codegen.plan.problem import Problem
 from codegen.plan.reductions import partial_type
 from codegen.plan.settings import Settings
-from codegen.spec.model import Scan
-from codegen.targets import USUAL_THREADS
+from codegen.spec.model import Kernel, Scan
+from codegen.targets import CUDA, USUAL_THREADS
 
-TILE_BYTES = 31 << 10  # of shared memory, so that two blocks fit in 64 KiB
-_ROUNDS = 32
+TILE_BYTES = 31 << 10  # of shared memory, at most
+_BOTH_TILES_BYTES = 44 << 10
+_THREAD_BYTES = 44  # of a tile
+_MOST_ROUNDS = 64
+_BLOCKS = 3  # on an SM
+_LIGHT_WORK = 300  # syntax nodes of a point that still fits the registers which they leave it
 _FEW_ROUNDS = 4
 _WORK = 6_000  # syntax nodes in a thread's unrolled points
+
+
+def shared_room(kernel: Kernel) -> int:
+    """The bytes for a block's two tiles. Reductions need some of their own."""
+    reduces = any(kernel.scan and array.name != kernel.scan.total for array in kernel.reductions)
+    return TILE_BYTES if reduces else _BOTH_TILES_BYTES
 
 
 def scan_choices(problem: Problem, settings: Settings, scan: Scan) -> list[Choice]:
@@ -22,17 +32,25 @@ def scan_choices(problem: Problem, settings: Settings, scan: Scan) -> list[Choic
         if (getattr(settings, key) or {}).keys() - {problem.lead} or settings.auto_block or settings.mapped:
             cause = f"a scan's tiles are runs of points along '{problem.lead}', of a length that is known now"
             raise settings.refuse(key, cause, f"give a number for '{problem.lead}' alone")
-    threads = settings.threads(USUAL_THREADS)
-    room = TILE_BYTES // threads // partial_type(scan.values, problem.instance.dtypes["scan"], wide=False).size
-    most = room if room % 2 else max(room - 1, 1)  # an even number takes one more for padding
+    values = partial_type(scan.values, problem.instance.dtypes["scan"], wide=False)
+    few_threads = settings.threads(USUAL_THREADS)
+    room = TILE_BYTES // few_threads // values.size
+    most = min(_odd(room), _MOST_ROUNDS)
     given = (settings.loop_block or {}).get(problem.lead)
-    if given and given > min(most, 2 * _ROUNDS):
-        cause = f"a scan's tile has no room for {given} points a thread"
-        raise settings.refuse("loop_block", cause, f"keep to {min(most, 2 * _ROUNDS)}")
-    rounds = given or min(most, _ROUNDS)
+    if given and given > most:
+        raise settings.refuse("loop_block", f"a scan's tile has no room for {given} points a thread", f"keep to {most}")
+    rounds = given or min(most, _odd(_THREAD_BYTES // values.size))
     while not given and rounds > _FEW_ROUNDS and rounds * (problem.facts.work or _WORK) > _WORK:
         rounds //= 2
-    fast = Choice("scan", problem.points({}), threads, rounds=rounds)
+    light = not settings.places and settings.launch_bounds is None and (problem.facts.work or _WORK) <= _LIGHT_WORK
+    wide = light and settings.vendor == CUDA and values.kind != "struct" and shared_room(problem.kernel) > TILE_BYTES
+    general = Choice("general", problem.points({}), few_threads, fast=False, rounds=rounds)
+    fast = replace(general, name="scan", fast=True, blocks=4 if light else None)
     small = [replace(fast, name="small", small=True, rounds=_FEW_ROUNDS)] if not given and rounds > _FEW_ROUNDS else []
-    general = replace(fast, name="general", fast=False, rounds=given or min(rounds, 2 * _FEW_ROUNDS))
+    fast = replace(fast, threads=2 * USUAL_THREADS, blocks=_BLOCKS) if wide else fast
     return [*small, fast, general] if problem.kernel.arrays else [general]
+
+
+def _odd(rounds: int) -> int:
+    """An even number would take one more for padding."""
+    return max(rounds - 1, 0) | 1

@@ -54,6 +54,8 @@ def _plain(problem: Problem, settings: Settings) -> list[Choice]:
     if tiled and not settings.binds_tiles:
         few = defaults.small_points(problem, fast[-1].points)
         fast.insert(0, replace(general, name="small", points=few, fast=True, small=True))
+    if problem.packable:
+        fast.insert(0, replace(fast[0], name="packed", packed=True))
     return [*fast, general]
 
 
@@ -67,6 +69,8 @@ def _tiled(problem: Problem, settings: Settings) -> list[Choice]:
 
     def choice(vector_bytes: int, skew: dict[str, int] | None = None) -> Choice:
         points = given or defaults.default_points(problem, settings, vector_bytes // element, skew or {})
+        if not given and not settings.places:
+            points = defaults.reducing_points(problem, points)
         return _choice(problem, settings, points, vector_bytes, skew or {})
 
     if settings.vector_bytes is not None:

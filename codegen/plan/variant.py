@@ -41,6 +41,7 @@ class Variant:
     unrolled: bool
     tiles: dict[str, Tile]
     narrow: tuple[str, ...]  # the other arrays, whose rows it finds by 32-bit offsets
+    packed: dict[str, tuple[int, ...]]  # the arrays whose fastest axes must have no gaps, and those axes' extents
     peel: Peel | None
     ragged: str | None  # the loop along which a partial tile masks its points instead of taking the plain route
     alignments: tuple[Alignment, ...]
@@ -109,7 +110,7 @@ class Variant:
     @property
     def conditional(self) -> bool:
         """Whether it needs more than every fast variant does."""
-        return bool(self.small or self.max_points or self.needs_alignment)
+        return bool(self.small or self.max_points or self.needs_alignment or self.packed)
 
     @property
     def label(self) -> str:
@@ -192,10 +193,13 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         small=choice.small,
         nest=nest,
         auto_block=settings.auto_block,
-        bounds=plan_bounds(settings, nest.threads, blocks=choice.blocks if tiles else None),
+        bounds=plan_bounds(
+            settings, nest.threads, blocks=choice.blocks if tiles or choice.rounds or problem.walked else None
+        ),
         unrolled=unrolled,
         tiles=tiles,
-        narrow=tuple(in_memory if choice.fast else ()),
+        narrow=tuple(in_memory if choice.fast and not problem.kernel.team else ()),
+        packed=problem.packable if choice.packed else {},
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,
         alignments=plan_alignments(tiles, peel.pacer, skew, march) if peel else (),

@@ -14,7 +14,9 @@ from codegen.plan.kernels import Entry
 from codegen.plan.library import Library
 from codegen.plan.mapping import SLOTS, Count, Mapping
 from codegen.plan.problem import Problem
+from codegen.plan.stages.bricks import Bricks
 from codegen.plan.stages.columns import Columns
+from codegen.plan.stages.launches import Scheme
 from codegen.plan.stages.routes import Route
 from codegen.plan.stages.strips import Strips
 from codegen.plan.variant import Variant
@@ -99,7 +101,7 @@ def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given:
         conditions = list(_route_conditions(route, last=len(routes) > 1 and route is routes[-1]))
         for launch, variant in [(one, variant) for one in route.launches for variant in one.variants]:
             scheme = launch.schemes.get(variant.name)
-            shared = scheme.shared_bytes if isinstance(scheme, Strips) else 0
+            shared = scheme.shared_bytes if isinstance(scheme, Strips | Bricks) else 0
             if isinstance(scheme, Columns):
                 shared = scheme.level_bytes(launch.problem) * given.get(scheme.loop, 0) * (variant.nest.threads or 0)
             for row in _builds(entry, launch.problem, variant, arch, compiled, given, shared):
@@ -107,7 +109,9 @@ def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given:
                 yield _in_scheme(replace(row, runs_when=tuple(dict.fromkeys(when))), scheme)
 
 
-def _in_scheme(row: Row, scheme: Columns | Strips | None) -> Row:
+def _in_scheme(row: Row, scheme: Scheme | None) -> Row:
+    if isinstance(scheme, Bricks):
+        return replace(row, points_per_thread={}, in_shared_memory=tuple(fed for _, fed in scheme.fed))
     if isinstance(scheme, Strips):
         moved = [*scheme.pipeline.inputs, *scheme.pipeline.stored]
         accesses = row.accesses | {field.array.name: "coalesced" for field in moved}
@@ -127,6 +131,8 @@ def _in_scheme(row: Row, scheme: Columns | Strips | None) -> Row:
 def _route_conditions(route: Route, *, last: bool) -> Iterator[str]:
     if last:
         yield "no fused form can"
+    if route.small:
+        yield "the box is small"
     if route.max_points:
         yield f"the box has at most {route.max_points} points"
     if route.on_chip:

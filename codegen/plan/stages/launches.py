@@ -13,6 +13,7 @@ from codegen.plan.nest import Level, Nest, plan_nest
 from codegen.plan.problem import Problem
 from codegen.plan.reductions import plan_outflows
 from codegen.plan.settings import Settings
+from codegen.plan.stages.bricks import Bricks
 from codegen.plan.stages.columns import Columns, plain_columns, plan_columns
 from codegen.plan.stages.grouping import Group
 from codegen.plan.stages.legs import Leg
@@ -27,6 +28,8 @@ _BY_LOOP = ("block", "loop_block", "panel", "skew", "march")
 _NOT_FOR_COLUMNS = ("vector_bytes", "skew", "march")
 _NOT_FOR_STRIPS = ("vector_bytes", "skew", "staging", "cache", "block_order", "panel")
 
+type Scheme = Columns | Strips | Bricks
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -35,7 +38,7 @@ class Launch:
     zone: Zone
     legs: dict[str, Leg]  # by the names of their functions
     variants: tuple[Variant, ...]
-    schemes: dict[str, Columns | Strips]  # by variant; any other is one that a plain kernel might have
+    schemes: dict[str, Scheme]  # by variant; any other is one that a plain kernel might have
 
     @property
     def body(self) -> Body:
@@ -53,7 +56,7 @@ def plan_launch(
     legs = {f"{name}_{leg.name}": leg for leg in group.legs}
     problem = _problem(group.legs, instance)
     own = _restricted(settings, problem)
-    schemes: dict[str, Columns | Strips] = {}
+    schemes: dict[str, Scheme] = {}
     if loop := group.along:
         variants = []
         if fast:
@@ -78,16 +81,39 @@ def strips_launch(name: str, program: Program, strips: Strips, problem: Problem,
     axes, steps = strips.pipeline.axes, strips.pipeline.links[-1].step + 1
     order = dict.fromkeys([*axes.across, axes.march, *problem.order])
     points = {loop: strips.useful(loop) if loop in axes.across else 1 for loop in order}
-    nest = Nest(points, tuple(Level(loop, "rest") for loop in order), strips.threads)
     what = f"{steps} time steps" if program.kernel.feeds else "the stages"
     reasons = (
         f"{what} follow each other along {axes.march}, and threads hand the values between them over",
         f"{strips.efficiency:.0%} of the points that a strip computes are its own",
     )
-    bounds = plan_bounds(settings, strips.threads)
-    variant = replace(_bare("strips", problem, settings), name=f"{name}_strips", nest=nest, bounds=bounds)
-    variant = replace(variant, arch=None, reasons=reasons, narrow=())
-    return Launch(name, problem, strips.pipeline.zone, {}, (variant,), {variant.name: strips})
+    return _exchanging(name, strips, strips.pipeline.zone, points, reasons, problem, settings)
+
+
+def bricks_launch(name: str, program: Program, bricks: Bricks, problem: Problem, settings: Settings) -> Launch:
+    for key in sorted(settings.places.keys() - {"fusion", "steps_per_pass", "launch_bounds"}):
+        raise settings.refuse(key, f"'{key}' does not apply to time steps in shared memory", "leave it out")
+    settings.check_threads(bricks.threads)
+    points = {loop: bricks.useful(loop) for loop in bricks.cells}
+    shape = " x ".join(map(str, bricks.cells.values()))
+    reasons = (f"a block takes {bricks.steps} time steps on {shape} points in shared memory",)
+    return _exchanging(name, bricks, program.parts[0].own, points, reasons, problem, settings)
+
+
+def _exchanging(
+    name: str,
+    scheme: Strips | Bricks,
+    zone: Zone,
+    points: dict[str, int],
+    reasons: tuple[str, ...],
+    problem: Problem,
+    settings: Settings,
+) -> Launch:
+    """`points` are those that the threads of one strip or brick leave in memory."""
+    nest = Nest(points, tuple(Level(loop, "rest") for loop in points), scheme.threads)
+    variant = replace(_bare(scheme.kind, problem, settings), name=f"{name}_{scheme.kind}", nest=nest, arch=None)
+    bounds = plan_bounds(settings, scheme.threads, blocks=2 if scheme.kind == "bricks" else None)
+    variant = replace(variant, bounds=bounds, reasons=reasons, narrow=())
+    return Launch(name, problem, zone, {}, (variant,), {variant.name: scheme})
 
 
 def _problem(legs: tuple[Leg, ...], instance: Instance, absent: Iterable[str] = ()) -> Problem:

@@ -1,17 +1,19 @@
 """The ways to run an entry point's stages, in the order in which its launcher tries them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from codegen.analysis.sizes import Sizes
 from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings, merged
 from codegen.plan.stages import grouping
+from codegen.plan.stages.bricks import plan_bricks
 from codegen.plan.stages.grouping import Group
-from codegen.plan.stages.launches import Launch, plan_launch, strips_launch
+from codegen.plan.stages.launches import Launch, bricks_launch, plan_launch, strips_launch
 from codegen.plan.stages.pipeline import plan_pipeline
 from codegen.plan.stages.program import Program
-from codegen.plan.stages.strips import Strips, plan_strips
+from codegen.plan.stages.strips import plan_strips
 from codegen.plan.stages.touches import Unfusable
 from codegen.spec.model import Temporary
 from codegen.targets import ARCHS, VENDORS
@@ -30,6 +32,7 @@ class Route:
     fast: bool  # it needs contiguous rows, a box with no empty loop, and nothing that is written to overlap
     steps: int = 1  # that one run of its launches takes
     max_points: int | None = None
+    small: bool = False  # only for a small box
 
     @property
     def on_chip(self) -> list[Launch]:
@@ -38,7 +41,7 @@ class Route:
 
     @property
     def exchanges(self) -> bool:
-        return any(isinstance(scheme, Strips) for launch in self.launches for scheme in launch.schemes.values())
+        return any(scheme.kind != "columns" for launch in self.launches for scheme in launch.schemes.values())
 
 
 class Router:
@@ -54,7 +57,11 @@ class Router:
                 settings = merged(problem.kernel, arch.vendor, arch, sizes, one.schedule)
                 route = self._best(f"tuned{number}", problem, settings)
                 found[arch.vendor.name].append(replace(route, max_points=one.max_points))
+        light = (self.program.parts[0].facts.work or _WORTH_EXCHANGING) < _WORTH_EXCHANGING // 2
         for settings in targets:
+            if light and problem.kernel.feeds and problem.order[1:] and not settings.places and not settings.arch:
+                with suppress(Unfusable):  # strips would spend most of a small box warming up
+                    found[settings.vendor.name].append(replace(self._bricks("small", problem, settings), small=True))
             name = "unfused" if settings.fusion is False else "fused"
             found[settings.vendor.name].append(self._best(name, problem, settings))
         for settings in (one for one in targets if one.arch is None):
@@ -95,6 +102,8 @@ class Router:
 
     def _exchanging(self, name: str, problem: Problem, settings: Settings, demanded: bool) -> Route:
         program = self.program
+        if program.kernel.feeds and not problem.order[1:] and (demanded or not settings.places):
+            return self._bricks(name, problem, settings)
         rows = plan_pipeline(program, problem.order, 1).axes.rows is not None
         most = settings.steps_per_pass or (_STEPS[rows] if program.kernel.feeds else 1)
         reason = Unfusable("most of the points that a block computes would be its neighbours'")
@@ -113,6 +122,11 @@ class Router:
                 launch = strips_launch(name, program, strips, problem, settings)
                 return Route(name, settings.arch.name if settings.arch else None, (launch,), (), True, steps)
         raise reason
+
+    def _bricks(self, name: str, problem: Problem, settings: Settings) -> Route:
+        bricks = plan_bricks(self.program, problem, settings)
+        launch = bricks_launch(name, self.program, bricks, problem, settings)
+        return Route(name, settings.arch.name if settings.arch else None, (launch,), (), True, bricks.steps)
 
     def _apart(self, name: str, problem: Problem, settings: Settings, *, fast: bool, why: str | None = None) -> Route:
         groups = self.fused if len(self.fused) == len(self.unfused) and fast else self.unfused
