@@ -71,7 +71,7 @@ def round_trips() -> dict[str, float]:
     folder = BUILD / "reductions"
     program = nvcc("round_trip", f"-I{folder}", ROOT / "bench" / "round_trip.cu", folder / "reductions.cu")
     lines = [line.split(",") for line in subprocess.check_output(program, text=True).splitlines()]
-    return {f"{count} numbers": float(time) for count, time in lines}
+    return {name: float(time) for name, time in lines}
 
 
 def measure() -> dict[str, Any]:

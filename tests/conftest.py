@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 from support import Machine, has_gpu, need, need_hip_headers, quick
@@ -23,6 +24,14 @@ def _cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CODEGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _device_memory():
+    """CuPy would keep a large test's memory from the other workers."""
+    yield
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
 
 
 @pytest.fixture

@@ -77,6 +77,6 @@ def reasons_for(problem: Problem, settings: Settings, choice: Choice) -> Iterato
         gain = "share inputs" if problem.reuse else "keep more loads in flight"
         yield f"neighbouring points along {' and '.join(blocked)} {gain}"
     if not settings.places and choice.threads < USUAL_THREADS:
-        yield f"tiles of {problem.registers(points)} registers leave room for few threads, so blocks are small"
+        yield "blocks are small, so that they fill the registers closely and are replaced soon"
     if choice.vectors == "one":
         yield "where arrays are misaligned against each other, the written one alone moves in vectors"

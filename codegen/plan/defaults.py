@@ -7,6 +7,7 @@ from codegen.plan.problem import Problem
 from codegen.plan.settings import Settings
 from codegen.plan.staging import stageable
 from codegen.plan.tiles import March, fits
+from codegen.spec.model import IndexList
 from codegen.targets import REGISTERS_PER_UNIT, USUAL_THREADS, WIDEST_ACCESS_BYTES
 
 SMALL_BOX = 1 << 19  # points
@@ -53,6 +54,7 @@ def skew_pays(problem: Problem, settings: Settings) -> bool:
         return False
     least, parts = problem.points({problem.lead: 4, rows[0]: 2}), problem.vectorisable
     alike = all(rows[0] in part.loops and problem.size(part.array.name) == 4 and fits(part, least) for part in parts)
+    alike &= {access.array for access in problem.moved} <= {part.array.name for part in parts}
     return alike and problem.registers(least) <= register_budget(settings)
 
 
@@ -70,9 +72,9 @@ def default_points(problem: Problem, settings: Settings, along_lead: int, skew: 
     else:  # more points only keep more loads in flight, which a long vector does already
         limit = 1 if along_lead > 2 else _POINTS_WITHOUT_REUSE // (2 if problem.short_rows else 1)
     limit = min(limit, _WORK // max(problem.facts.work, 1))
-    budget = (
-        register_budget(settings) * 3 // 4 if skew else register_budget(settings)
-    )  # shifted rows need wider neighbours
+    budget = register_budget(settings) if along_lead else min(register_budget(settings), _CAPPED_REGISTERS)
+    if skew:  # shifted rows need wider neighbours
+        budget = budget * 3 // 4
     while (volume := math.prod(points.values())) * 2 <= limit:
         larger = [
             points | {loop: points[loop] * 2} for loop in sharing or others[:1] if points[loop] < _POINTS_PER_LOOP
@@ -132,11 +134,14 @@ def default_residency(
     capped = loose and registers <= _CAPPED_REGISTERS and math.prod(points.values()) >= _POINTS // 2
     many = not capped and registers > _MANY_REGISTERS * (2 if loose else 1)
     blocks = 2 if capped and problem.reuse else 1 if problem.reuse or (loose and problem.order[1:]) else None
-    if problem.walked and not settings.places:
+    if settings.places:
+        return settings.threads(_FEW_THREADS if many else USUAL_THREADS), blocks
+    if problem.walked:
         return USUAL_THREADS, _WALKING_BLOCKS
-    if (problem.facts.work or 0) > _WORK and not settings.places:
+    if (problem.facts.work or 0) > _WORK:
         return _FEWEST_THREADS, blocks
-    return settings.threads(_FEW_THREADS if many else USUAL_THREADS), blocks
+    listed = any(isinstance(one, IndexList) for one in problem.kernel.ranges.values())
+    return _FEW_THREADS if many or listed else USUAL_THREADS, blocks
 
 
 def loads_first(problem: Problem, points: dict[str, int]) -> bool:

@@ -13,7 +13,7 @@ TILE_BYTES = 31 << 10  # of shared memory, at most
 _BOTH_TILES_BYTES = 44 << 10
 _THREAD_BYTES = 44  # of a tile
 _MOST_ROUNDS = 64
-_BLOCKS = 3  # on an SM
+_BLOCKS = 4  # on an SM
 _LIGHT_WORK = 300  # syntax nodes of a point that still fits the registers which they leave it
 _FEW_ROUNDS = 4
 _WORK = 6_000  # syntax nodes in a thread's unrolled points
@@ -33,21 +33,21 @@ def scan_choices(problem: Problem, settings: Settings, scan: Scan) -> list[Choic
             cause = f"a scan's tiles are runs of points along '{problem.lead}', of a length that is known now"
             raise settings.refuse(key, cause, f"give a number for '{problem.lead}' alone")
     values = partial_type(scan.values, problem.instance.dtypes["scan"], wide=False)
-    few_threads = settings.threads(USUAL_THREADS)
-    room = TILE_BYTES // few_threads // values.size
-    most = min(_odd(room), _MOST_ROUNDS)
+    threads, work = settings.threads(USUAL_THREADS), problem.facts.work or _WORK
+    most = min(_odd(TILE_BYTES // threads // values.size), _MOST_ROUNDS)
     given = (settings.loop_block or {}).get(problem.lead)
     if given and given > most:
         raise settings.refuse("loop_block", f"a scan's tile has no room for {given} points a thread", f"keep to {most}")
     rounds = given or min(most, _odd(_THREAD_BYTES // values.size))
-    while not given and rounds > _FEW_ROUNDS and rounds * (problem.facts.work or _WORK) > _WORK:
+    while not given and rounds > _FEW_ROUNDS and rounds * work > _WORK:
         rounds //= 2
-    light = not settings.places and settings.launch_bounds is None and (problem.facts.work or _WORK) <= _LIGHT_WORK
-    wide = light and settings.vendor == CUDA and values.kind != "struct" and shared_room(problem.kernel) > TILE_BYTES
-    general = Choice("general", problem.points({}), few_threads, fast=False, rounds=rounds)
-    fast = replace(general, name="scan", fast=True, blocks=4 if light else None)
+    general = Choice("general", problem.points({}), threads, fast=False, rounds=rounds)
+    light = work <= _LIGHT_WORK and values.kind != "struct" and not settings.places
+    fast = replace(general, name="scan", fast=True, blocks=_BLOCKS if light else None)
     small = [replace(fast, name="small", small=True, rounds=_FEW_ROUNDS)] if not given and rounds > _FEW_ROUNDS else []
-    fast = replace(fast, threads=2 * USUAL_THREADS, blocks=_BLOCKS) if wide else fast
+    if light and settings.vendor == CUDA and shared_room(problem.kernel) == _BOTH_TILES_BYTES:  # twice the tile
+        longer = replace(fast, rounds=_odd(2 * _THREAD_BYTES // values.size))
+        fast = longer if values.size > 4 else replace(fast, threads=2 * threads, blocks=_BLOCKS - 1)
     return [*small, fast, general] if problem.kernel.arrays else [general]
 
 

@@ -198,7 +198,7 @@ def lower(problem: Problem, settings: Settings, choice: Choice) -> Variant:
         ),
         unrolled=unrolled,
         tiles=tiles,
-        narrow=tuple(in_memory if choice.fast and not problem.kernel.team else ()),
+        narrow=tuple(in_memory if choice.fast and not (problem.kernel.team or problem.walked) else ()),
         packed=problem.packable if choice.packed else {},
         peel=peel,
         ragged=problem.lead if tiles and len(problem.order) > 1 else None,

@@ -25,7 +25,7 @@ class Bricks:
     rim: dict[str, Interval]  # what a step loses at each end
     steps: int
     fed: tuple[tuple[str, str], ...]  # each output and its input, the largest elements first
-    cell_bytes: int
+    sizes: dict[str, int]  # of each input's elements, in that order
 
     @property
     def volume(self) -> int:
@@ -33,11 +33,15 @@ class Bricks:
 
     @property
     def threads(self) -> int:
-        return min(max(self.volume // _CELLS_PER_THREAD, 1), _MOST_THREADS)
+        return min(self.volume // _CELLS_PER_THREAD, _MOST_THREADS)
 
     @property
     def shared_bytes(self) -> int:
-        return 2 * self.cell_bytes * self.volume
+        return 2 * sum(self.sizes.values()) * self.volume
+
+    def start(self, fed: str) -> int:
+        """Of an input's cells, in bytes."""
+        return 2 * sum(self.sizes[earlier] for earlier in takewhile(fed.__ne__, self.sizes)) * self.volume
 
     def stride(self, loop: str) -> int:
         return math.prod(self.cells[faster] for faster in takewhile(loop.__ne__, self.cells))
@@ -64,11 +68,11 @@ def plan_bricks(program: Program, problem: Problem, settings: Settings) -> Brick
     rim = {loop: (max(-begin, 0), max(end - 1, 0)) for loop, (begin, end) in zip(kernel.loops, reach, strict=True)}
     fed = tuple(sorted(kernel.feeds.items(), key=lambda pair: -problem.size(pair[0])))
     shape, most = _SHAPES[len(kernel.loops)]
-    cells, cell_bytes = dict(zip(problem.order, shape, strict=True)), sum(map(problem.size, kernel.feeds))
-    while 2 * cell_bytes * math.prod(cells.values()) > _SHARED_BYTES:
+    cells, sizes = dict(zip(problem.order, shape, strict=True)), {name: problem.size(name) for _, name in fed}
+    while 2 * sum(sizes.values()) * math.prod(cells.values()) > _SHARED_BYTES:
         cells[max(reversed(cells), key=cells.__getitem__)] //= 2
     room = min([most, *(cells[loop] // (2 * sum(rim[loop])) for loop in cells if any(rim[loop]))])
-    bricks = Bricks(cells, rim, settings.steps_per_pass or room, fed, cell_bytes)
+    bricks = Bricks(cells, rim, settings.steps_per_pass or room, fed, sizes)
     if (room < 2 and not settings.steps_per_pass) or min(map(bricks.useful, cells)) < 1:
         raise Unfusable("most of the points that a block computes would be its neighbours'")
     return bricks
