@@ -358,12 +358,13 @@ BRICKS = {
     ("i", "left", ""): "fused_bricks",
     ("i", "right", "schedule.steps_per_pass = 13"): "fused_bricks",
     ("ij", "left", ""): "small_bricks",
-    ("ijk", "right", ""): "small_bricks",
+    ("ij", "right", ""): "small_bricks",
+    ("ijk", "right", ""): "small_tiled",
 }
 
 
 @pytest.mark.parametrize(("loops", "layout", "schedule"), BRICKS)
-def test_time_steps_in_bricks(machine, loops, layout, schedule):
+def test_time_steps_on_a_line_or_a_small_box(machine, loops, layout, schedule):
     library, random = machine.load("".join(starmap(brick_kernel, BRICKS)), small_box=10**5), np.random.default_rng(0)
     for sizes, steps in (((1, 1, 1), 3), ((60, 1, 2), 1), ((67, 21, 11), 19), ((5, 3, 30), 8)):
         sizes = (40 * sizes[0] - 39,) if loops == "i" else sizes[: len(loops)]

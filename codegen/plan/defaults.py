@@ -4,6 +4,7 @@ import math
 
 from codegen.plan.choice import Choice
 from codegen.plan.problem import Problem
+from codegen.plan.reductions import has_bins
 from codegen.plan.settings import Settings
 from codegen.plan.staging import stageable
 from codegen.plan.tiles import March, fits
@@ -140,6 +141,8 @@ def default_residency(
         return USUAL_THREADS, _WALKING_BLOCKS
     if (problem.facts.work or 0) > _WORK:
         return _FEWEST_THREADS, blocks
+    if has_bins(problem) and not many and (problem.facts.work or _WORK) <= _LIGHT_WORK // 4:
+        return 2 * USUAL_THREADS, None
     listed = any(isinstance(one, IndexList) for one in problem.kernel.ranges.values())
     return _FEW_THREADS if many or listed else USUAL_THREADS, blocks
 

@@ -50,6 +50,15 @@ def _followed(problem: Problem, array: Arg) -> Axes | None:
     return tuple(axes) if len(dict(axes)) == array.rank and all(abs(by) < 2**31 for _, by in axes) else None
 
 
+def _cells(array: Arg) -> int:
+    return math.prod(extent or MAX_CELLS + 1 for extent in array.extents)
+
+
+def has_bins(problem: Problem) -> bool:
+    """Under any schedule."""
+    return any(_cells(array) > MAX_CELLS and not _followed(problem, array) for array in problem.kernel.reductions)
+
+
 def kept_loops(problem: Problem, settings: Settings) -> tuple[str, ...]:
     """Those along which a thread stays put, so that one element's contributions meet with no atomics."""
     followed = filter(None, (_followed(problem, array) for array in problem.kernel.reductions))
@@ -63,7 +72,7 @@ def plan_outflows(problem: Problem, settings: Settings, kept: tuple[str, ...], *
     """With `shared`, a block runs long enough for bins of its own, and has the room."""
     found, scan = {}, problem.kernel.scan
     for array in problem.kernel.reductions:
-        axes, cells = _followed(problem, array), math.prod(extent or MAX_CELLS + 1 for extent in array.extents)
+        axes, cells = _followed(problem, array), _cells(array)
         if scan and array.name == scan.total:
             found[array.name] = Outflow(array, "last")
         elif axes and dict(axes).keys() == set(kept):

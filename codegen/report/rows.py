@@ -111,7 +111,8 @@ def _stage_rows(entry: Entry, arch: Arch, compiled: dict[str, Resources], given:
 
 def _in_scheme(row: Row, scheme: Scheme | None) -> Row:
     if isinstance(scheme, Bricks):
-        return replace(row, points_per_thread={}, in_shared_memory=tuple(fed for _, fed in scheme.fed))
+        accesses = row.accesses | {name: "coalesced" for pair in scheme.fed for name in pair}
+        return replace(row, points_per_thread={}, accesses=accesses, in_shared_memory=tuple(scheme.sizes))
     if isinstance(scheme, Strips):
         moved = [*scheme.pipeline.inputs, *scheme.pipeline.stored]
         accesses = row.accesses | {field.array.name: "coalesced" for field in moved}

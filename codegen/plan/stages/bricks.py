@@ -12,7 +12,8 @@ from codegen.plan.settings import Settings
 from codegen.plan.stages.program import Program
 from codegen.plan.stages.touches import Unfusable
 
-_SHAPES = {1: ((1024,), 8), 2: ((64, 32), 8), 3: ((16, 16, 16), 4)}  # by loops: the cells, and the most steps
+_SHAPES = {1: (1024,), 2: (64, 32)}  # by loops; with three, the rim costs more than the launches that it saves
+_MOST_STEPS = 8
 _SHARED_BYTES = 64 << 10  # which every target gives a block
 _CELLS_PER_THREAD = 4
 _MOST_THREADS = 512
@@ -67,11 +68,11 @@ def plan_bricks(program: Program, problem: Problem, settings: Settings) -> Brick
     reach = hull(footprints[name].extent for name in kernel.feeds.values())
     rim = {loop: (max(-begin, 0), max(end - 1, 0)) for loop, (begin, end) in zip(kernel.loops, reach, strict=True)}
     fed = tuple(sorted(kernel.feeds.items(), key=lambda pair: -problem.size(pair[0])))
-    shape, most = _SHAPES[len(kernel.loops)]
+    shape = _SHAPES[len(kernel.loops)]
     cells, sizes = dict(zip(problem.order, shape, strict=True)), {name: problem.size(name) for _, name in fed}
     while 2 * sum(sizes.values()) * math.prod(cells.values()) > _SHARED_BYTES:
         cells[max(reversed(cells), key=cells.__getitem__)] //= 2
-    room = min([most, *(cells[loop] // (2 * sum(rim[loop])) for loop in cells if any(rim[loop]))])
+    room = min([_MOST_STEPS, *(cells[loop] // (2 * sum(rim[loop])) for loop in cells if any(rim[loop]))])
     bricks = Bricks(cells, rim, settings.steps_per_pass or room, fed, sizes)
     if (room < 2 and not settings.steps_per_pass) or min(map(bricks.useful, cells)) < 1:
         raise Unfusable("most of the points that a block computes would be its neighbours'")

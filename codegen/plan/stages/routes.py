@@ -1,7 +1,6 @@
 """The ways to run an entry point's stages, in the order in which its launcher tries them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from codegen.analysis.sizes import Sizes
@@ -57,13 +56,9 @@ class Router:
                 settings = merged(problem.kernel, arch.vendor, arch, sizes, one.schedule)
                 route = self._best(f"tuned{number}", problem, settings)
                 found[arch.vendor.name].append(replace(route, max_points=one.max_points))
-        light = (self.program.parts[0].facts.work or _WORTH_EXCHANGING) < _WORTH_EXCHANGING // 2
         for settings in targets:
-            if light and problem.kernel.feeds and problem.order[1:] and not settings.places and not settings.arch:
-                with suppress(Unfusable):  # strips would spend most of a small box warming up
-                    found[settings.vendor.name].append(replace(self._bricks("small", problem, settings), small=True))
-            name = "unfused" if settings.fusion is False else "fused"
-            found[settings.vendor.name].append(self._best(name, problem, settings))
+            route = self._best("unfused" if settings.fusion is False else "fused", problem, settings)
+            found[settings.vendor.name] += [*self._small(route, problem, settings), route]
         for settings in (one for one in targets if one.arch is None):
             routes = found[settings.vendor.name]
             if routes[-1].fast:
@@ -93,6 +88,18 @@ class Router:
         if len(self.fused) == len(self.unfused) and not any(group.along for group in self.fused):
             return self._apart(f"un{name}" if name.startswith("fused") else name, problem, settings, fast=True, why=why)
         return self._route(name, problem, settings, self.fused, fast=True, on_chip=True, why=why)
+
+    def _small(self, usual: Route, problem: Problem, settings: Settings) -> list[Route]:
+        """On a small box, strips would spend most of a few light time steps warming up."""
+        light = (self.program.parts[0].facts.work or _WORTH_EXCHANGING) < _WORTH_EXCHANGING // 2
+        chosen = settings.places or settings.arch
+        if chosen or usual.steps == 1 or not light or self.program.parts[1:] or not problem.order[1:]:
+            return []
+        try:
+            route = self._bricks("small", problem, settings)
+        except Unfusable:
+            route = self._apart("small", problem, replace(settings, loop_block={}), fast=True)
+        return [replace(route, fast=True, small=True)]
 
     def _worth_exchanging(self) -> bool:
         legs = [leg for group in self.fused for leg in group.legs]
