@@ -262,6 +262,7 @@ def gpu_arch():
         ("weather", "vadv_f64", {"loop_block", "block", "prefetch", "cache"}),
         ("mesh", "nabla_f32", {"loop_block", "block", "march"}),
         ("time_steps", "heat3d_f32", {"fusion", "steps_per_pass", "prefetch"}),
+        ("suite/polybench", "jacobi_1d", {"fusion", "steps_per_pass"}),
     ],
 )
 def test_stages_have_a_space_to_search(example, name, keys):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ROOT, emitted, kernel, quick, run
+from support import ROOT, emitted, kernel, need, quick, run
 
 import codegen
 
@@ -177,6 +177,14 @@ def test_the_self_test_tells_a_race_on_its_own_inputs_from_a_fault(tmp_path):
     assert (
         "some points touch what others write" in run("make", "test", "BACKEND=host", cwd=tmp_path, env=quick()).stdout
     )
+
+
+def test_the_default_bounds_suit_the_smallest_sm(tmp_path):
+    need("nvcc")
+    scan = "scan = { of = 'sum int', body = 'scan += x(i);' }"
+    emitted(tmp_path, kernel("x(i) = scan.inclusive;", {"x": "inout int[:]"}, extra=scan))
+    assert "scan_blocks<512, 3>" in (tmp_path / "spec.cu").read_text()
+    run("nvcc", "-std=c++17", "-arch=sm_75", "-Werror", "all-warnings", "-cubin", "spec.cu", cwd=tmp_path)
 
 
 @pytest.mark.gpu

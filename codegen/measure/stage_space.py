@@ -26,6 +26,7 @@ class StageSpace(Space):
         launches, self.program = next(one for one in entry.routes_on(arch) if not one.small).launches, plan.program
         self.columns: Columns | None = next((one.columns for one in launches if one.columns), None)
         self.problem, self.order = launches[-1].problem, launches[-1].problem.order
+        self.bricks = any(scheme.kind == "bricks" for scheme in launches[-1].schemes.values())
         self.defaults = [one for one in launches[-1].variants if one.fast]
         self.fixed |= {"skew", "vector_bytes"}  # so that a candidate has variants for any alignment
         try:
@@ -45,6 +46,8 @@ class StageSpace(Space):
             loop = self.columns.loop
             found = [{"loop_block": {loop: n}, "block": threads} for threads, n in product(_COLUMN_THREADS, _LEVELS)]
             return list(map(self._open, found))
+        if self.bricks:
+            return [self._open({"fusion": "exchange", "steps_per_pass": steps}) for steps in (*_STEPS, 16)]
         recomputing = [self._changed(one, {"fusion": "recompute"}) for one in super().tiles()]
         return list(interleaved([map(self._open, self._strips()), recomputing]))
 
@@ -64,6 +67,8 @@ class StageSpace(Space):
                 yield from (common | {"loop_block": {axes.lead: along}} for along in (4, 8, 2))
 
     def neighbours(self, candidate: Candidate) -> list[Candidate]:
+        if self.bricks:
+            return []
         whole = self.given | candidate
         if not self.columns and whole.get("fusion") != "exchange":
             return super().neighbours(candidate)
