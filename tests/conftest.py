@@ -8,10 +8,11 @@ from support import Machine, has_gpu, need, need_hip_headers, quick
 # These repeat another test with a second compiler or setting. They run with THOROUGH=1, which takes a third longer.
 REPEATS = [
     r"test_(atomics|cases|complex|docs|examples|language|own_templates|schedules)\.py.*host-hip-64",
-    r"test_stages_equal_numpy.host-hip-64-(indirect|mixed)",
-    r"test_vendor_build_is_clean.*hipcc.*assorted",
+    r"test_stages_equal_numpy.host-hip-64-(beside|indirect|mixed|recompute)",
+    r"test_time_steps_have_the_bits.*host-hip-64-heat2d",
+    r"test_vendor_build_is_clean.*hipcc.*(assorted|boundaries|conjugate|heat_mpi|lattice|stencils|streams|teams)",
     r"SANITIZE=1-(?!heat\]|mesh|reductions|scans|teams|transfers|weather)",
-    r"SOURCE=hip WARP=64-(heat\]|mesh|transfers)",
+    r"SOURCE=hip WARP=64-(heat\]|mesh|transfers|weather)",
     r"test_cmakes_cuda_language.*OFF",
     r"test_an_exported_search_builds.*hipcc",
     r"test_its_checks_catch_wrong_physics.*wave",

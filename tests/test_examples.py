@@ -39,7 +39,10 @@ def test_self_test_on_the_host(folder, example, settings):
 
 # Between them, these render every line of templates/selftest/ that any example does. The others build their library.
 WITH_SELF_TEST = {"heat_mpi", "indirect", "mesh", "reductions", "scans", "teams", "time_steps", "transfers", "weather"}
-SLOW = {"nvcc": {"heat_mpi", "teams"}, "hipcc": {"mesh", "scans", "transfers", "weather"}}  # left to the other compiler
+SLOW = {
+    "nvcc": {"heat_mpi", "teams", "weather"},
+    "hipcc": {"mesh", "scans", "transfers", "weather"},
+}  # left to THOROUGH
 
 
 @each_example
