@@ -68,9 +68,10 @@ def test_prefixes_follow_the_layout(machine, name):
 
 
 def test_in_place_with_a_reduction(machine):
+    count = 100_000  # so that a block of the host's takes several tiles
     lib, x = (
         machine.load(OTHERS),
-        (np.random.default_rng(1).integers(0, 99, 20_000) + np.arange(20_000)).astype(np.int16),
+        (np.random.default_rng(1).integers(0, 99, count) + np.arange(count) // 4).astype(np.int16),
     )
     values = np.where(np.arange(x.size) % 7, x, -(2**15))
     found = machine.call(lib.running, [(0, x.size)], x=x)
